@@ -1,0 +1,9 @@
+//! Zones, instants and durations.
+
+mod duration;
+mod instant;
+mod zone;
+
+pub use duration::{describe_duration, parse_duration};
+pub use instant::{Instant, Moment, local_text, utc_text};
+pub use zone::{ClockChange, WallTime, Zone};
