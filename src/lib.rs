@@ -1,5 +1,13 @@
 //! crestic turns one YAML file into systemd timers that run pipelines of jobs.
 
+pub mod config;
+pub mod diagnostic;
+pub mod files;
+pub mod host;
 pub mod kairos;
+pub mod ledger;
+pub mod log;
+pub mod processes;
+pub mod schedule;
 pub mod suggest;
 pub mod time;

@@ -2,11 +2,16 @@
 
 use std::str::FromStr;
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Timelike, Utc};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, SubsecRound, Timelike, Utc};
 
 use super::{WallTime, Zone};
 
 pub type Instant = DateTime<Utc>;
+
+/// The clock's reading, to the millisecond that records keep.
+pub fn now() -> Instant {
+    Utc::now().trunc_subsecs(3)
+}
 
 /// RFC 3339 in UTC, with a fraction only where there is one.
 pub fn utc_text(instant: Instant) -> String {

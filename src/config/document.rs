@@ -1,0 +1,119 @@
+//! The top level of a config.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use serde_json::{Value as Json, json};
+
+use super::fields::Field;
+use super::pipeline::{self, BrokenPipeline, Pipeline};
+use super::reader::Reader;
+use super::section::{self, section};
+use super::timing::{Defaults, Policy};
+use super::yaml::{self, Node};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::schedule::Days;
+use crate::time::Zone;
+
+#[derive(Default)]
+pub(super) struct Document {
+    pub state_dir: Option<PathBuf>,
+    pub pipelines: Vec<Pipeline>,
+    pub broken: Vec<BrokenPipeline>,
+    /// Faults outside any pipeline. With one of these, nothing runs.
+    pub general_faults: Vec<Diagnostic>,
+}
+
+/// Stands for `pipelines:`, whose items are read one by one so that a fault stays in its own.
+struct PipelineList;
+
+impl Field for PipelineList {
+    fn read(_: &Node<'_>, _: &mut Reader<'_>) -> Option<Self> {
+        Some(Self)
+    }
+
+    fn schema() -> Json {
+        json!({ "type": "array", "items": pipeline::schema() })
+    }
+}
+
+section! {
+    struct TopKeys {
+        /// The time zone of schedules that name none. Default: the host's.
+        "timezone" timezone: Zone,
+        /// Where locks, state and history are kept. Default: `~/.crestic`.
+        "state_dir" state_dir: String,
+        /// The list of pipelines.
+        required "pipelines" _pipelines: PipelineList,
+    }
+}
+
+pub(super) fn read(text: &str, reader: &mut Reader<'_>) -> Document {
+    let root = match yaml::parse(text) {
+        Ok(root) if root.is_null() => {
+            let ((), general_faults) =
+                reader.scoped(|reader| reader.error(&(0..0), "the config is empty", "add `pipelines:`"));
+            return Document { general_faults, ..Document::default() };
+        }
+        Ok(root) => root,
+        Err(fault) => {
+            let ((), general_faults) = reader.scoped(|reader| reader.report(Severity::Error, fault));
+            return Document { general_faults, state_dir: salvage_state_dir(text, reader), ..Document::default() };
+        }
+    };
+    let (top, general_faults) = reader.scoped(|reader| section::read::<TopKeys>(&root, reader).unwrap_or_default());
+    let defaults = Defaults { zone: top.timezone, days: Days::Unstated, policy: Policy::default() };
+    let mut document =
+        Document { state_dir: top.state_dir.map(|folder| reader.path(&folder)), general_faults, ..Document::default() };
+    document.read_pipelines(root.get("pipelines"), reader, |node, reader| pipeline::read(node, defaults, reader));
+    document
+}
+
+impl Document {
+    /// Sorts the items of `list` into pipelines that can run and broken ones.
+    fn read_pipelines(
+        &mut self,
+        list: Option<&Node<'_>>,
+        reader: &mut Reader<'_>,
+        mut read_one: impl FnMut(&Node<'_>, &mut Reader<'_>) -> Pipeline,
+    ) {
+        let nodes = list.map_or(&[][..], Node::items);
+        let mut keys = HashSet::with_capacity(nodes.len());
+        self.pipelines.reserve(nodes.len());
+        for node in nodes {
+            let (pipeline, mut faults) = reader.scoped(|reader| {
+                let pipeline = read_one(node, reader);
+                if !pipeline.name.is_empty() && !keys.insert(pipeline.key.clone()) {
+                    reader.error(
+                        &pipeline::name_span(node),
+                        format!("two pipelines are named `{}`", pipeline.name),
+                        "rename one",
+                    );
+                }
+                pipeline
+            });
+            if reader.is_overwhelmed() {
+                self.general_faults.extend(reader.diagnostics.iter().find(|found| found.is_error()).cloned());
+                self.pipelines.clear();
+                return;
+            }
+            faults.extend(self.general_faults.first().cloned());
+            if faults.is_empty() {
+                self.pipelines.push(pipeline);
+            } else {
+                self.broken.push(BrokenPipeline { remains: pipeline, faults });
+            }
+        }
+    }
+}
+
+/// The remembered ping addresses lie in the state folder, so that must be found in a file that does not parse.
+fn salvage_state_dir(text: &str, reader: &Reader<'_>) -> Option<PathBuf> {
+    let line = text.lines().find(|line| line.starts_with("state_dir:"))?;
+    Some(reader.path(yaml::parse(line).ok()?.get("state_dir")?.text()?))
+}
+
+/// The JSON Schema of a config.
+pub fn schema() -> Json {
+    section::schema::<TopKeys>()
+}

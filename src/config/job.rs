@@ -1,0 +1,138 @@
+//! One step of a pipeline.
+
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+use super::command::{CommandLine, HookKeys, Hooks};
+use super::environment::{self, Environment, EnvironmentKeys};
+use super::fields::{AboveZero, At, Field, keywords};
+use super::reader::Reader;
+use super::section::{self, Section, section};
+use super::yaml::Node;
+use crate::diagnostic::Severity;
+
+const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub name: String,
+    pub action: Action,
+    pub environment: Environment,
+    pub hooks: Hooks,
+    /// For each attempt, and for each list of hooks.
+    pub timeout: Option<Duration>,
+    pub retries: u32,
+    /// Before the first retry. It doubles with each further one.
+    pub retry_delay: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Command { line: CommandLine, stdin: Option<String> },
+}
+
+impl Action {
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Command { .. } => "command",
+        }
+    }
+
+    /// Whether doing it twice does no harm.
+    pub fn is_repeatable(&self) -> bool {
+        match self {
+            Self::Command { .. } => false,
+        }
+    }
+
+    /// The commands that it runs for the user.
+    pub fn commands(&self) -> Vec<&CommandLine> {
+        match self {
+            Self::Command { line, .. } => vec![line],
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum JobType {
+    Command,
+}
+
+keywords!(JobType { "command" => JobType::Command });
+
+section! {
+    pub(super) struct JobKeys {
+        /// What kind of job this is.
+        required "type" _type: String,
+        /// Unique in its pipeline. Default: its type and position, such as `command-2`.
+        "name" name: At<String>,
+        /// Commands to run around this job.
+        "hooks" hooks: HookKeys,
+        /// The longest that one attempt, or one list of this job's hooks, may take.
+        "timeout" timeout: AboveZero<Duration>,
+        /// How often to try again after a failure. Default: 0.
+        "retries" retries: u32,
+        /// The wait before the first retry, doubled for each further one. Default: 10s.
+        "retry_delay" retry_delay: Duration,
+    }
+}
+
+section! {
+    struct CommandKeys {
+        /// Text for the shell, or a list of a program and its arguments.
+        required "command" command: CommandLine,
+        /// Text for the command's standard input. Default: none.
+        "stdin" stdin: String,
+    }
+}
+
+/// The keys of a job of one type.
+type KeysWith<Own> = (Own, (JobKeys, EnvironmentKeys));
+
+/// Where a job stands in its pipeline.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub index: usize,
+    /// How grave it is that a file which the job needs does not exist yet.
+    pub missing_file: Severity,
+}
+
+pub(super) fn read(node: &Node<'_>, position: Position, reader: &mut Reader<'_>) -> Option<Job> {
+    let job_type = node.get("type").map_or(Some(JobType::Command), |written| JobType::read(written, reader))?;
+    match job_type {
+        JobType::Command => read_as(node, position, reader, |keys: CommandKeys, _| {
+            Some(Action::Command { line: keys.command?, stdin: keys.stdin })
+        }),
+    }
+}
+
+fn read_as<Own: Section>(
+    node: &Node<'_>,
+    position: Position,
+    reader: &mut Reader<'_>,
+    build_action: impl FnOnce(Own, &mut Reader<'_>) -> Option<Action>,
+) -> Option<Job> {
+    let (own, (keys, environment)): KeysWith<Own> = section::read(node, reader)?;
+    let environment = environment::build(environment, reader, position.missing_file);
+    let action = build_action(own, reader)?;
+    let name = keys.name.map(|name| name.value).filter(|name| !name.is_empty());
+    Some(Job {
+        name: name.unwrap_or_else(|| format!("{}-{}", action.type_name(), position.index + 1)),
+        environment,
+        hooks: keys.hooks.unwrap_or_default().into(),
+        timeout: keys.timeout.map(|timeout| timeout.0),
+        retries: keys.retries.unwrap_or(0),
+        retry_delay: keys.retry_delay.unwrap_or(DEFAULT_RETRY_DELAY),
+        action,
+    })
+}
+
+pub(super) fn schema() -> Json {
+    fn of_type<Own: Section>(name: &str) -> Json {
+        let mut schema = section::schema::<KeysWith<Own>>();
+        schema["properties"]["type"]["const"] = json!(name);
+        schema
+    }
+    json!({ "anyOf": [of_type::<CommandKeys>("command")] })
+}

@@ -1,0 +1,117 @@
+//! When a pipeline runs: its schedule, and what becomes of slots that cannot run on time.
+
+use std::time::Duration;
+
+use super::fields::{AboveZero, At, keywords};
+use super::reader::Reader;
+use super::section::section;
+use crate::diagnostic::Severity;
+use crate::schedule::{CronRule, Days, Schedule};
+use crate::time::Zone;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CatchUp {
+    Once,
+    All,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overlap {
+    Queue,
+    Skip,
+}
+
+keywords!(CatchUp { "once" => CatchUp::Once, "all" => CatchUp::All, "none" => CatchUp::None });
+keywords!(Overlap { "queue" => Overlap::Queue, "skip" => Overlap::Skip });
+keywords!(Days { "either" => Days::Either, "both" => Days::Both });
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub catch_up: CatchUp,
+    pub catch_up_within: Option<Duration>,
+    pub overlap: Overlap,
+    pub max_concurrent_runs: u32,
+    pub rerun_interrupted: bool,
+    pub jitter: Duration,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            catch_up: CatchUp::Once,
+            catch_up_within: None,
+            overlap: Overlap::Queue,
+            max_concurrent_runs: 1,
+            rerun_interrupted: false,
+            jitter: Duration::ZERO,
+        }
+    }
+}
+
+section! {
+    pub(super) struct ScheduleKeys {
+        /// A cron expression, or a list of them. Without a schedule the pipeline runs only by hand.
+        "cron" cron: Vec<At<String>>,
+        /// Whether `either` of day of month and weekday must match, or `both`. Default: as in cron.
+        "days" days: Days,
+        /// The schedule's time zone. Default: the config's.
+        "timezone" timezone: Zone,
+    }
+}
+
+section! {
+    pub(super) struct PolicyKeys {
+        /// After downtime, run the latest missed slot (`once`, the default), `all` oldest first, or `none`.
+        "catch_up" catch_up: CatchUp,
+        /// Slots older than this are recorded as missed. Default: no limit.
+        "catch_up_within" catch_up_within: AboveZero<Duration>,
+        /// A slot that comes during a run waits (`queue`, the default) or is recorded as skipped (`skip`).
+        "overlap" overlap: Overlap,
+        /// How many runs may go on at once. Default: 1.
+        "max_concurrent_runs" max_concurrent_runs: AboveZero<u32>,
+        /// Whether an interrupted slot runs again. Default: only if every job is `backup` or `copy`.
+        "rerun_interrupted" rerun_interrupted: bool,
+        /// Delays every slot by a fixed offset below this, which depends on the host and the pipeline.
+        "jitter" jitter: Duration,
+    }
+}
+
+/// What a pipeline inherits from its config's form and top level.
+#[derive(Clone, Copy)]
+pub(super) struct Defaults {
+    pub zone: Option<Zone>,
+    pub days: Days,
+    pub policy: Policy,
+}
+
+impl ScheduleKeys {
+    pub fn build(self, defaults: Defaults, reader: &mut Reader<'_>) -> Schedule {
+        let mut texts = self.cron.unwrap_or_default();
+        texts.retain(|text| !text.value.trim().is_empty());
+        match texts.as_slice() {
+            [] => return Schedule::ByHand,
+            [only] if only.value.trim().eq_ignore_ascii_case("@reboot") => return Schedule::AtBoot(None),
+            _ => {}
+        }
+        let (days, zone) = (self.days.unwrap_or(defaults.days), self.timezone.or(defaults.zone));
+        let rules = texts.iter().filter_map(|text| {
+            let rule = CronRule::parse(&text.value, days, zone, reader.host.zone);
+            rule.map_err(|fault| reader.report_inside(text, Severity::Error, fault)).ok()
+        });
+        Schedule::Cron(rules.collect())
+    }
+}
+
+impl PolicyKeys {
+    pub fn build(self, defaults: Policy) -> Policy {
+        Policy {
+            catch_up: self.catch_up.unwrap_or(defaults.catch_up),
+            catch_up_within: self.catch_up_within.map(|within| within.0).or(defaults.catch_up_within),
+            overlap: self.overlap.unwrap_or(defaults.overlap),
+            max_concurrent_runs: self.max_concurrent_runs.map_or(defaults.max_concurrent_runs, |limit| limit.0),
+            rerun_interrupted: self.rerun_interrupted.unwrap_or(defaults.rerun_interrupted),
+            jitter: self.jitter.unwrap_or(defaults.jitter),
+        }
+    }
+}
