@@ -36,6 +36,11 @@ fn status(pid: i32) -> Option<Status> {
     })
 }
 
+/// Its group and session are 0 if their leader is outside this container.
+pub fn own_status() -> Option<Status> {
+    status(std::process::id().cast_signed())
+}
+
 /// The processes of a group that still run. Zombies do not count: in a container no one may reap them.
 pub fn members(group: Pid) -> Vec<Status> {
     if test_kill_process_group(group) == Err(rustix::io::Errno::SRCH) {

@@ -1,6 +1,7 @@
 //! Each form of input, read into one checked model, with located faults.
 
 mod command;
+mod conditions;
 mod document;
 pub mod env_file;
 mod environment;
@@ -23,13 +24,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 pub use command::{CommandLine, Hooks};
+pub use conditions::Conditions;
 pub use document::schema;
 pub use environment::{Environment, Variables};
 pub use identity::{ConfigId, locate, pipeline_key, search_path};
 pub use job::{Action, Job};
 pub use ping_url::PingUrl;
 pub use pipeline::{BrokenPipeline, Pipeline};
-pub use timing::{CatchUp, Overlap, Policy};
+pub use timing::{CatchUp, Overlap, Policy, Uncovered};
 pub use unit_settings::{Directives, UnitSettings};
 
 use crate::diagnostic::{Diagnostic, Source};

@@ -9,7 +9,7 @@ use super::fields::At;
 use super::reader::Reader;
 
 /// Has no `Display`, and a `Debug` that hides it, so that it cannot slip into a message.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PingUrl(String);
 
 impl PingUrl {

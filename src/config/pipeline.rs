@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::command::{HookKeys, Hooks};
+use super::conditions::{ConditionKeys, Conditions};
 use super::environment::{self, Environment, EnvironmentKeys};
 use super::fields::{AboveZero, At, Field};
 use super::identity::pipeline_key;
@@ -34,6 +35,7 @@ pub struct Pipeline {
     pub timeout: Option<Duration>,
     pub user: Option<String>,
     pub environment: Environment,
+    pub conditions: Conditions,
     pub hooks: Hooks,
     pub units: UnitSettings,
     pub jobs: Vec<Job>,
@@ -51,6 +53,7 @@ impl Pipeline {
             timeout: None,
             user: None,
             environment: Environment::default(),
+            conditions: Conditions::default(),
             hooks: Hooks::default(),
             units: UnitSettings::default(),
             jobs: Vec::new(),
@@ -91,6 +94,8 @@ section! {
         "timeout" timeout: AboveZero<Duration>,
         /// The user that jobs and hooks run as. The runner must be root.
         "user" user: At<String>,
+        /// What must hold before a slot runs. Until it does, the slot stays owed.
+        "conditions" conditions: ConditionKeys,
         /// Commands to run around the jobs.
         "hooks" hooks: HookKeys,
         /// Settings to add to this pipeline's units.
@@ -119,6 +124,7 @@ pub(super) fn read(node: &Node<'_>, defaults: Defaults, reader: &mut Reader<'_>)
         timeout: keys.timeout.map(|timeout| timeout.0),
         user: keys.user.map(|user| user.value),
         environment: environment::build(environment, reader, Severity::Error),
+        conditions: keys.conditions.unwrap_or_default().build(reader),
         units: keys.systemd.unwrap_or_default().build(reader),
         hooks,
         jobs,

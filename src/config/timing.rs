@@ -22,6 +22,15 @@ pub enum Overlap {
     Skip,
 }
 
+/// What becomes of a slot that lies outside a calendar's coverage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Uncovered {
+    Run,
+    Skip,
+    Fail,
+}
+
+keywords!(Uncovered { "run" => Uncovered::Run, "skip" => Uncovered::Skip, "fail" => Uncovered::Fail });
 keywords!(CatchUp { "once" => CatchUp::Once, "all" => CatchUp::All, "none" => CatchUp::None });
 keywords!(Overlap { "queue" => Overlap::Queue, "skip" => Overlap::Skip });
 keywords!(Days { "either" => Days::Either, "both" => Days::Both });
@@ -34,6 +43,7 @@ pub struct Policy {
     pub max_concurrent_runs: u32,
     pub rerun_interrupted: bool,
     pub jitter: Duration,
+    pub uncovered: Uncovered,
 }
 
 impl Default for Policy {
@@ -45,6 +55,7 @@ impl Default for Policy {
             max_concurrent_runs: 1,
             rerun_interrupted: false,
             jitter: Duration::ZERO,
+            uncovered: Uncovered::Run,
         }
     }
 }
@@ -74,6 +85,8 @@ section! {
         "rerun_interrupted" rerun_interrupted: bool,
         /// Delays every slot by a fixed offset below this, which depends on the host and the pipeline.
         "jitter" jitter: Duration,
+        /// A slot past a calendar's coverage is to `run` (the default), to be a recorded `skip`, or to `fail`.
+        "uncovered" uncovered: Uncovered,
     }
 }
 
@@ -112,6 +125,7 @@ impl PolicyKeys {
             max_concurrent_runs: self.max_concurrent_runs.map_or(defaults.max_concurrent_runs, |limit| limit.0),
             rerun_interrupted: self.rerun_interrupted.unwrap_or(defaults.rerun_interrupted),
             jitter: self.jitter.unwrap_or(defaults.jitter),
+            uncovered: self.uncovered.unwrap_or(defaults.uncovered),
         }
     }
 }

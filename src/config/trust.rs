@@ -26,7 +26,8 @@ pub fn check_config(config: &Config, binary: &Path) -> Result<()> {
 /// Checks the environment files and scripts that a pipeline names.
 pub fn check_pipeline(pipeline: &Pipeline, config: &Config, host: &Host) -> Result<()> {
     let outer = &pipeline.environment;
-    let mut steps: Vec<(&Environment, Vec<&CommandLine>)> = vec![(outer, pipeline.hooks.commands().collect())];
+    let mut steps: Vec<(&Environment, Vec<&CommandLine>)> =
+        vec![(outer, pipeline.hooks.commands().chain(&pipeline.conditions.command).collect())];
     steps.extend(
         pipeline.jobs.iter().map(|job| (&job.environment, job.hooks.commands().chain(job.action.commands()).collect())),
     );

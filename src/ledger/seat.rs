@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, getpid, getsid};
+use rustix::process::{Pid, Signal, getpid};
 use serde::{Deserialize, Serialize};
 
 use super::lock::{self, Lock};
@@ -74,7 +74,7 @@ impl Seat {
         });
         let (lock, path, is_new) = free.context("no seat is free")?;
         let lock = lock?;
-        let session = getsid(None).map_or(0, |session| session.as_raw_nonzero().get());
+        let session = processes::own_status().map_or(0, |own| own.session);
         let contents = serde_json::to_vec(&Contents { record: record.clone(), boot: Boot::current(now).id, session })?;
         let fill = || -> io::Result<File> {
             let groups =

@@ -84,6 +84,20 @@ impl Schedule {
         Ok(Some(last))
     }
 
+    /// Why this slot is only provisional, if a calendar does not cover it.
+    pub fn caveat(&self, _slot: Instant) -> Result<Option<String>> {
+        Ok(match self {
+            Self::ByHand | Self::Cron(_) | Self::AtBoot(_) => None,
+        })
+    }
+
+    /// The name of the calendar whose coverage ends first, and that end.
+    pub fn coverage_end(&self) -> Option<(String, Instant)> {
+        match self {
+            Self::ByHand | Self::Cron(_) | Self::AtBoot(_) => None,
+        }
+    }
+
     pub fn is_by_hand(&self) -> bool {
         matches!(self, Self::ByHand)
     }

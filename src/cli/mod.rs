@@ -1,0 +1,123 @@
+//! The command line, with a file for each command: arguments in, text out.
+
+mod context;
+mod cron;
+mod exec_pipeline;
+mod history;
+mod rehearsal;
+mod slots;
+mod table;
+mod validate;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{ArgAction, Args, Parser, Subcommand};
+
+use crate::log;
+use context::Context;
+
+/// Turns one YAML file into systemd timers that run pipelines of jobs
+#[derive(Parser)]
+#[command(name = "crestic", version = concat!("version ", env!("CARGO_PKG_VERSION")), disable_version_flag = true)]
+pub struct Cli {
+    #[command(flatten)]
+    global: Global,
+    /// Print the version
+    #[arg(short, long, action = ArgAction::Version)]
+    version: (),
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The config [default: crestic.yaml in ., ~, ~/.crestic or ~/.config/crestic]
+    #[arg(short, long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The least important messages to show
+    #[arg(long, global = true, value_name = "LEVEL", default_value = "info", ignore_case = true)]
+    log_level: log::Level,
+    /// Use no colour
+    #[arg(long, global = true)]
+    ci: bool,
+    /// Show each command before it runs
+    #[arg(long, global = true)]
+    print_commands: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Report every fault in the config
+    Validate,
+
+    /// Run a pipeline now, or only what it owes
+    ExecPipeline(exec_pipeline::Arguments),
+    /// Run all that is owed, and exit
+    Cron(cron::Arguments),
+
+    /// Show the next slots
+    Next(slots::NextArguments),
+    /// Show the slots between two times
+    List(slots::ListArguments),
+    /// Show past runs and the slots that did not run
+    History(history::Arguments),
+}
+
+pub fn main() -> ExitCode {
+    let Cli { global, command, .. } = Cli::parse();
+    log::configure(log::Settings {
+        level: global.log_level,
+        no_colour: global.ci,
+        print_commands: global.print_commands,
+    });
+    match Context::new(global.config).and_then(|context| command.run(&context)) {
+        Ok(code) => code,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            log::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Command {
+    fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Validate => validate::run(context),
+
+            Self::ExecPipeline(arguments) => exec_pipeline::run(&arguments, context),
+            Self::Cron(arguments) => cron::run(&arguments, context),
+
+            Self::Next(arguments) => slots::next(&arguments, context),
+            Self::List(arguments) => slots::list(&arguments, context),
+            Self::History(arguments) => history::run(&arguments, context),
+        }
+    }
+}
+
+/// A reader such as `head` has seen enough. Only writes to stdout come without a context.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let bare = error.chain().next().and_then(|first| first.downcast_ref::<io::Error>());
+    bare.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Buffered. Flush it, or a full disk goes unnoticed.
+fn stdout() -> impl io::Write {
+    io::BufWriter::new(io::stdout().lock())
+}
+
+fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
+    use io::Write;
+    let mut out = stdout();
+    serde_json::to_writer_pretty(&mut out, value)?;
+    writeln!(out)?;
+    out.flush()
+}

@@ -1,0 +1,6 @@
+//! The commands, run as a user runs them. None of these needs root or systemd.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod jobs;
