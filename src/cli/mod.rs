@@ -4,6 +4,7 @@ mod context;
 mod cron;
 mod exec_pipeline;
 mod history;
+mod import;
 mod rehearsal;
 mod slots;
 mod table;
@@ -65,6 +66,10 @@ enum Command {
     List(slots::ListArguments),
     /// Show past runs and the slots that did not run
     History(history::Arguments),
+
+    /// Turn the jobs of another scheduler into a config
+    #[command(subcommand)]
+    Import(import::Source),
 }
 
 pub fn main() -> ExitCode {
@@ -95,6 +100,8 @@ impl Command {
             Self::Next(arguments) => slots::next(&arguments, context),
             Self::List(arguments) => slots::list(&arguments, context),
             Self::History(arguments) => history::run(&arguments, context),
+
+            Self::Import(source) => import::run(&source),
         }
     }
 }

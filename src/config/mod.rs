@@ -2,6 +2,7 @@
 
 mod command;
 mod conditions;
+pub mod crontab;
 mod document;
 pub mod env_file;
 mod environment;
