@@ -6,6 +6,7 @@ mod exec_pipeline;
 mod history;
 mod import;
 mod rehearsal;
+mod run;
 mod slots;
 mod table;
 mod validate;
@@ -59,6 +60,8 @@ enum Command {
     ExecPipeline(exec_pipeline::Arguments),
     /// Run all that is owed, and exit
     Cron(cron::Arguments),
+    /// Stay in the foreground and run each slot, for machines without systemd
+    Run(run::Arguments),
 
     /// Show the next slots
     Next(slots::NextArguments),
@@ -96,6 +99,7 @@ impl Command {
 
             Self::ExecPipeline(arguments) => exec_pipeline::run(&arguments, context),
             Self::Cron(arguments) => cron::run(&arguments, context),
+            Self::Run(arguments) => run::run(&arguments, context),
 
             Self::Next(arguments) => slots::next(&arguments, context),
             Self::List(arguments) => slots::list(&arguments, context),

@@ -61,6 +61,9 @@ pub(super) fn read(text: &str, reader: &mut Reader<'_>) -> Document {
             return Document { general_faults, state_dir: salvage_state_dir(text, reader), ..Document::default() };
         }
     };
+    if super::ryacron::is_form_of(&root) {
+        return super::ryacron::read(&root, reader);
+    }
     let (top, general_faults) = reader.scoped(|reader| section::read::<TopKeys>(&root, reader).unwrap_or_default());
     let defaults = Defaults { zone: top.timezone, days: Days::Unstated, policy: Policy::default() };
     let mut document =
@@ -71,7 +74,7 @@ pub(super) fn read(text: &str, reader: &mut Reader<'_>) -> Document {
 
 impl Document {
     /// Sorts the items of `list` into pipelines that can run and broken ones.
-    fn read_pipelines(
+    pub fn read_pipelines(
         &mut self,
         list: Option<&Node<'_>>,
         reader: &mut Reader<'_>,

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use super::command::{CommandLine, HookKeys, Hooks};
 use super::environment::{self, Environment, EnvironmentKeys};
 use super::fields::{AboveZero, At, Field, keywords};
+use super::lambda::{Lambda, LambdaKeys};
 use super::reader::Reader;
 use super::section::{self, Section, section};
 use super::yaml::Node;
@@ -27,22 +28,32 @@ pub struct Job {
     pub retry_delay: Duration,
 }
 
+impl Job {
+    /// A job with no hooks, limits or surroundings of its own.
+    pub fn plain(name: String, action: Action) -> Self {
+        let (environment, hooks) = Default::default();
+        Self { name, action, environment, hooks, timeout: None, retries: 0, retry_delay: DEFAULT_RETRY_DELAY }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Action {
     Command { line: CommandLine, stdin: Option<String> },
+    Lambda(Box<Lambda>),
 }
 
 impl Action {
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::Command { .. } => "command",
+            Self::Lambda(_) => "lambda",
         }
     }
 
     /// Whether doing it twice does no harm.
     pub fn is_repeatable(&self) -> bool {
         match self {
-            Self::Command { .. } => false,
+            Self::Command { .. } | Self::Lambda(_) => false,
         }
     }
 
@@ -50,6 +61,7 @@ impl Action {
     pub fn commands(&self) -> Vec<&CommandLine> {
         match self {
             Self::Command { line, .. } => vec![line],
+            Self::Lambda(_) => Vec::new(),
         }
     }
 }
@@ -57,9 +69,10 @@ impl Action {
 #[derive(Clone, Copy)]
 enum JobType {
     Command,
+    Lambda,
 }
 
-keywords!(JobType { "command" => JobType::Command });
+keywords!(JobType { "command" => JobType::Command, "lambda" => JobType::Lambda });
 
 section! {
     pub(super) struct JobKeys {
@@ -104,6 +117,9 @@ pub(super) fn read(node: &Node<'_>, position: Position, reader: &mut Reader<'_>)
         JobType::Command => read_as(node, position, reader, |keys: CommandKeys, _| {
             Some(Action::Command { line: keys.command?, stdin: keys.stdin })
         }),
+        JobType::Lambda => read_as(node, position, reader, |keys: LambdaKeys, reader| {
+            Some(Action::Lambda(Box::new(keys.build(reader, position.missing_file)?)))
+        }),
     }
 }
 
@@ -134,5 +150,5 @@ pub(super) fn schema() -> Json {
         schema["properties"]["type"]["const"] = json!(name);
         schema
     }
-    json!({ "anyOf": [of_type::<CommandKeys>("command")] })
+    json!({ "anyOf": [of_type::<CommandKeys>("command"), of_type::<LambdaKeys>("lambda")] })
 }

@@ -9,9 +9,11 @@ mod environment;
 mod fields;
 mod identity;
 mod job;
+mod lambda;
 mod ping_url;
 mod pipeline;
 mod reader;
+mod ryacron;
 mod section;
 mod timing;
 pub mod trust;
@@ -30,6 +32,7 @@ pub use document::schema;
 pub use environment::{Environment, Variables};
 pub use identity::{ConfigId, locate, pipeline_key, search_path};
 pub use job::{Action, Job};
+pub use lambda::{Backend, Endpoint, Lambda, Payload, find_cargo_program};
 pub use ping_url::PingUrl;
 pub use pipeline::{BrokenPipeline, Pipeline};
 pub use timing::{CatchUp, Overlap, Policy, Uncovered};
@@ -98,6 +101,8 @@ impl Config {
             Ok(text) => {
                 let source = Source::new(id.path(), &text);
                 let mut reader = Reader::new(&source, host, id.folder(), options.check_host);
+                let typed = std::path::absolute(path).unwrap_or_default();
+                reader.typed_folder = typed.parent().unwrap_or(id.folder());
                 let document = document::read(&text, &mut reader);
                 inputs.extend(reader.schedule_inputs.into_iter().map(Input::of));
                 (document, reader.diagnostics)

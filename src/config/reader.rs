@@ -10,6 +10,8 @@ pub struct Reader<'a> {
     pub host: &'a Host,
     /// Where relative paths start.
     pub folder: &'a Path,
+    /// The same, unless the config was named by a link to it.
+    pub typed_folder: &'a Path,
     /// Whether to look for the users, files and programs that the config names.
     pub check_host: bool,
     pub diagnostics: Vec<Diagnostic>,
@@ -23,7 +25,15 @@ impl<'a> Reader<'a> {
     const MAX_DIAGNOSTICS: usize = 100_000;
 
     pub fn new(source: &'a Source<'a>, host: &'a Host, folder: &'a Path, check_host: bool) -> Self {
-        Self { host, folder, check_host, diagnostics: Vec::new(), schedule_inputs: Vec::new(), source }
+        Self {
+            host,
+            folder,
+            typed_folder: folder,
+            check_host,
+            diagnostics: Vec::new(),
+            schedule_inputs: Vec::new(),
+            source,
+        }
     }
 
     pub fn error(&mut self, span: &Span, message: impl Into<String>, help: impl Into<String>) {

@@ -31,6 +31,7 @@ use std::fs::DirBuilder;
 use std::mem;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
@@ -61,6 +62,7 @@ pub struct Ledger {
     host_zone: Zone,
     /// Slots that are in history and not yet in the state file.
     progress: Mutex<BTreeMap<String, Instant>>,
+    is_retired: AtomicBool,
 }
 
 impl Ledger {
@@ -76,11 +78,22 @@ impl Ledger {
             host_name: host.name.clone(),
             host_zone: host.zone,
             progress: Mutex::default(),
+            is_retired: AtomicBool::new(false),
         }
     }
 
     pub fn book<'a>(&'a self, pipeline: &'a Pipeline) -> Book<'a> {
         Book { ledger: self, pipeline, folder: self.folder.join("pipelines").join(&pipeline.key) }
+    }
+
+    /// Says that this process has a newer config. Call it before that one's ledger is used.
+    pub fn retire(&self) {
+        self.is_retired.store(true, Ordering::SeqCst);
+    }
+
+    /// Asked under a pipeline's lock, so that an old schedule is never stored over a newer one.
+    pub fn is_retired(&self) -> bool {
+        self.is_retired.load(Ordering::SeqCst)
     }
 
     /// `None` if another `crestic cron` is at work.
@@ -98,7 +111,7 @@ impl Ledger {
     /// that need a wake. A new pipeline is owed no slot up to `first_run_after`.
     pub fn enrol<'a>(
         &'a self,
-        pipelines: &'a [Pipeline],
+        pipelines: impl IntoIterator<Item = &'a Pipeline>,
         now: Instant,
         first_run_after: Option<Instant>,
     ) -> Result<Vec<&'a Pipeline>> {

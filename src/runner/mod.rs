@@ -8,6 +8,8 @@ mod by_hand;
 mod command_job;
 mod conditions;
 mod failure;
+pub mod foreground;
+mod lambda;
 mod output;
 mod ping;
 mod process;

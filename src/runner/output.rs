@@ -69,6 +69,22 @@ impl Output {
         self.writers[0].try_clone().map(Stdio::from)
     }
 
+    /// Adds whole lines, as if a job had written them to stdout.
+    pub fn print(&self, text: &str) {
+        self.add_lines(self.writers.len() - 1, text);
+    }
+
+    /// The same for stderr.
+    pub fn print_error(&self, text: &str) {
+        self.add_lines(0, text);
+    }
+
+    fn add_lines(&self, pipe: usize, text: &str) {
+        if !text.is_empty() {
+            self.shared.kept().emit(pipe, format!("{}\n", text.trim_end_matches('\n')).as_bytes());
+        }
+    }
+
     /// Passes on all that has been written so far, so that the next log line comes after it.
     pub fn catch_up(&self) {
         self.shared.pass_on();

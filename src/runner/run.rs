@@ -198,8 +198,9 @@ impl<'a> Run<'a> {
     }
 }
 
-fn attempt(step: Step<'_>, job: &Job, _details: &mut Details) -> Result<(), Failure> {
+fn attempt(step: Step<'_>, job: &Job, details: &mut Details) -> Result<(), Failure> {
     match &job.action {
         Action::Command { line, stdin } => command_job::attempt(step, line, stdin.as_deref()),
+        Action::Lambda(call) => super::lambda::attempt(step, job, call, details),
     }
 }

@@ -65,6 +65,12 @@ impl Scope {
         self.variables.push((name.to_owned(), value.map(Into::into)));
     }
 
+    /// The value that a job would see.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let own = self.variables.iter().rfind(|(other, _)| other == name);
+        own.map_or_else(|| std::env::var_os(name), |(_, value)| value.clone())
+    }
+
     pub fn apply_to(&self, command: &mut Command) {
         command.current_dir(&self.workdir).env("PWD", &self.workdir);
         for (name, value) in &self.variables {

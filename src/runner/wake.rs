@@ -148,8 +148,9 @@ impl Wake<'_> {
                 }
             }
             // Going on with an old schedule would store that as a change.
-            self.woken.is_stale = runner.config.is_stale();
-            if self.woken.is_stale && !matches!(self.waking, Waking::Foreground { .. }) {
+            // `crestic run` keeps the old one while the new is invalid, and retires its ledger otherwise.
+            self.woken.is_stale = !matches!(self.waking, Waking::Foreground { .. }) && runner.config.is_stale();
+            if self.woken.is_stale {
                 break;
             }
         }
@@ -159,6 +160,10 @@ impl Wake<'_> {
     /// Settles the slots that will not run, and takes a seat for one that will.
     fn ask(&mut self) -> Result<Answer> {
         let (open, pipeline) = (self.book.open()?, self.pipeline);
+        if self.runner.ledger.is_retired() {
+            self.woken.is_stale = true;
+            return Ok(Answer::Nothing);
+        }
         self.runner.clear_abandoned(pipeline, &open)?;
         let checked = self.checked.take();
         loop {
