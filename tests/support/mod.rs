@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod guest;
+pub mod scheduler;
 pub mod server;
 
 use std::fs;

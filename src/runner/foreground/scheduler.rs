@@ -110,9 +110,9 @@ impl Scheduler<'_, '_> {
 
     fn follow_up(&mut self, ended: &Ended, now: Instant) {
         let woken = &ended.woken;
-        let again_at = if woken.is_stale { Some(now) } else { woken.again_at };
-        // Without a run, it was the ledger that failed, and the slot is still owed.
-        let again_at = again_at.or((woken.failed && woken.runs == 0).then(|| now + RETRY));
+        // A failure that is no run's is the ledger's, and the slot may still be owed.
+        let retry_at = (woken.failed && woken.runs == 0).then(|| now + RETRY);
+        let again_at = woken.is_stale.then_some(now).or(woken.again_at).or(retry_at);
         if let Some(due) = again_at
             && let Some(position) = self.current.position_of(&ended.pipeline)
         {

@@ -12,7 +12,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use tempfile::NamedTempFile;
 
 use super::reply::Reply;
-use super::{MOST_BODY_BYTES, nobody_listens, payload};
+use super::{MOST_BODY_BYTES, foretell, nobody_listens, payload};
 use crate::config::{Job, Lambda, Payload, find_cargo_program};
 use crate::runner::failure::Failure;
 use crate::runner::process::shown;
@@ -32,7 +32,7 @@ pub fn invoke(step: Step<'_>, job: &Job, lambda: &Lambda) -> Result<(), Failure>
     let first_target = targets.next().unwrap_or_default();
     if step.run.is_rehearsal {
         let command = command(step, lambda, Path::new("PAYLOAD"), &first_target)?;
-        step.run.foretell(&format!("run {} with {}", shown(&command), payload::describe(step, job, &lambda.payload)));
+        foretell(step, job, lambda, &format!("run {}", shown(&command)));
         return Ok(());
     }
     let text = payload::text(step, job, &lambda.payload)?;

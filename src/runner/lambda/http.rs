@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::Agent;
 
 use super::reply::Reply;
-use super::{MOST_BODY_BYTES, nobody_listens, payload};
+use super::{MOST_BODY_BYTES, foretell, nobody_listens, payload};
 use crate::config::{Endpoint, Job, Lambda};
 use crate::log;
 use crate::runner::failure::Failure;
@@ -23,8 +23,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 pub fn invoke(step: Step<'_>, job: &Job, lambda: &Lambda, details: &mut Details) -> Result<(), Failure> {
     let endpoint = lambda.endpoint.clone().unwrap_or_else(Endpoint::of_watch);
     if step.run.is_rehearsal {
-        let payload = payload::describe(step, job, &lambda.payload);
-        step.run.foretell(&format!("call the function {} at {endpoint} with {payload}", lambda.function));
+        foretell(step, job, lambda, &format!("call the function {} at {endpoint}", lambda.function));
         return Ok(());
     }
     let body = payload::text(step, job, &lambda.payload)?;

@@ -11,6 +11,7 @@ use super::failure::Failure;
 use super::run::Details;
 use super::step::Step;
 use crate::config::{Backend, Job, Lambda};
+use crate::time::describe_duration;
 
 /// Lambda's own limit. `cargo lambda watch` never answers for a function that has crashed.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -19,12 +20,22 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const MOST_BODY_BYTES: u64 = 16 << 20;
 
 pub fn attempt(step: Step<'_>, job: &Job, lambda: &Lambda, details: &mut Details) -> Result<(), Failure> {
-    let step = step.limited(job.timeout.is_none().then_some(DEFAULT_TIMEOUT));
+    let step = step.limited(Some(timeout(job)));
     details.insert("function".to_owned(), lambda.function.as_str().into());
     match lambda.backend {
         Backend::Http => http::invoke(step, job, lambda, details),
         Backend::CargoLambda => cargo_lambda::invoke(step, job, lambda),
     }
+}
+
+fn timeout(job: &Job) -> Duration {
+    job.timeout.unwrap_or(DEFAULT_TIMEOUT)
+}
+
+/// Says how the call would be made, in a rehearsal.
+fn foretell(step: Step<'_>, job: &Job, lambda: &Lambda, deed: &str) {
+    let payload = payload::describe(step, job, &lambda.payload);
+    step.run.foretell(&format!("{deed}, for up to {}, with {payload}", describe_duration(timeout(job))));
 }
 
 fn nobody_listens(place: impl std::fmt::Display, cause: impl std::fmt::Display) -> Failure {
