@@ -1,0 +1,205 @@
+//! A config's units as systemd has them, and bringing them in step with a plan.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::manager::Loaded;
+use super::unit::{self, Unit};
+use super::{Launch, Manager, Names, Scope, properties, transient, unit_files};
+use crate::files::if_present;
+use crate::log;
+
+/// In the order in which systemd prefers units of one name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BackEnd {
+    Transient,
+    Files,
+    Generator,
+}
+
+#[derive(Clone)]
+pub struct Installation<'a> {
+    pub back_end: BackEnd,
+    pub scope: Scope,
+    pub names: Names<'a>,
+    /// Where its units stand as files. systemd keeps such a copy of transient ones too.
+    pub folder: PathBuf,
+    stamp_folder: PathBuf,
+}
+
+pub struct Change<'a> {
+    pub name: String,
+    pub old: Option<String>,
+    /// `None` if the unit is to go.
+    pub new: Option<&'a Unit>,
+}
+
+impl<'a> Installation<'a> {
+    pub fn new(back_end: BackEnd, scope: Scope, names: Names<'a>, home: &Path) -> Self {
+        let folder = match back_end {
+            BackEnd::Transient => scope.runtime_folder().join("systemd/transient"),
+            BackEnd::Files => scope.unit_folder(home),
+            BackEnd::Generator => scope.runtime_folder().join("systemd/generator"),
+        };
+        Self { back_end, scope, names, folder, stamp_folder: scope.stamp_folder(home) }
+    }
+
+    /// The one that is in force.
+    pub fn find(scope: Scope, names: Names<'a>, home: &Path) -> Option<Self> {
+        let back_ends = [BackEnd::Transient, BackEnd::Files, BackEnd::Generator];
+        back_ends.into_iter().map(|back_end| Self::new(back_end, scope, names, home)).find(Self::exists)
+    }
+
+    /// In the caller's usual scope, or else in root's own user manager.
+    pub fn of_caller(names: Names<'a>, home: &Path) -> Option<Self> {
+        [Scope::of_caller(), Scope::User].into_iter().find_map(|scope| Self::find(scope, names, home))
+    }
+
+    pub fn exists(&self) -> bool {
+        [".timer", ".path"].iter().any(|suffix| self.folder.join(self.names.sync(suffix)).is_file())
+    }
+
+    pub fn launch(&self) -> Result<Launch> {
+        let path = self.folder.join(self.names.sync(".service"));
+        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}; install the units again", path.display()))?;
+        Launch::like_service(self.scope, &text)
+    }
+
+    /// Whether `unit` is there as planned.
+    pub fn has(&self, unit: &Unit) -> bool {
+        fs::read_to_string(self.folder.join(&unit.name)).is_ok_and(|text| self.is_same(&text, unit))
+    }
+
+    fn is_same(&self, text: &str, unit: &Unit) -> bool {
+        if self.back_end == BackEnd::Transient { text.contains(&properties::fingerprint(unit)) } else { text == unit.text }
+    }
+
+    /// A transient service with no trigger would vanish, so it is registered only when it is started.
+    pub fn keeps(&self, unit: &Unit, has_trigger: bool) -> bool {
+        self.back_end != BackEnd::Transient || unit.is_trigger() || has_trigger
+    }
+
+    /// What differs from `plan`. Fails if the plan cannot be applied whole.
+    pub fn changes<'p>(&self, plan: &'p [Unit]) -> Result<Vec<Change<'p>>> {
+        let mut present = self.read()?;
+        let triggered: HashSet<&str> = plan.iter().filter(|unit| unit.is_trigger()).map(|unit| unit::stem(&unit.name)).collect();
+        let mut changes = Vec::new();
+        for unit in plan {
+            if self.back_end == BackEnd::Transient {
+                properties::of(unit)?;
+            }
+            match present.remove(&unit.name) {
+                _ if !self.keeps(unit, triggered.contains(unit::stem(&unit.name))) => {}
+                Some(None) if self.folder.join(&unit.name).canonicalize().is_ok_and(|target| target == Path::new("/dev/null")) => {}
+                Some(None) => bail!("crestic did not write {}, and will not replace it; move it away", self.folder.join(&unit.name).display()),
+                Some(Some(text)) if self.is_same(&text, unit) => {}
+                old => changes.push(Change { name: unit.name.clone(), old: old.flatten(), new: Some(unit) }),
+            }
+        }
+        changes.extend(present.into_iter().filter(|(_, old)| old.is_some()).map(|(name, old)| Change { name, old, new: None }));
+        Ok(changes)
+    }
+
+    /// The files with this config's names, each with its text if crestic wrote it.
+    fn read(&self) -> Result<BTreeMap<String, Option<String>>> {
+        let unreadable = || format!("cannot read {}", self.folder.display());
+        let marker = self.names.marker();
+        let mut found = BTreeMap::new();
+        for entry in if_present(fs::read_dir(&self.folder)).with_context(unreadable)?.into_iter().flatten() {
+            let entry = entry.with_context(unreadable)?;
+            let Some(name) = entry.file_name().into_string().ok().filter(|name| self.names.could_be_planned(name)) else { continue };
+            let text = entry.file_type()?.is_file().then(|| fs::read_to_string(entry.path()).ok()).flatten();
+            let is_ours = |text: &String| match self.back_end {
+                BackEnd::Transient => text.contains("info:crestic-plan-"),
+                BackEnd::Files | BackEnd::Generator => text.starts_with(&marker),
+            };
+            found.insert(name, text.filter(is_ours));
+        }
+        Ok(found)
+    }
+
+    /// Writes the files and nothing else.
+    pub fn write(&self, changes: &[Change<'_>]) -> Result<()> {
+        unit_files::write(&self.folder, changes)
+    }
+
+    /// Disturbs no running service. Returns whether one must be updated later for that reason.
+    pub fn apply(&self, plan: &[Unit], changes: &[Change<'_>], manager: Option<&Manager>) -> Result<bool> {
+        let pattern = self.names.pattern();
+        let removed = || changes.iter().filter(|change| change.new.is_none()).map(|change| change.name.as_str());
+        if let Some(manager) = manager {
+            removed().filter(|name| unit::is_trigger(name)).try_for_each(|name| manager.stop(name))?;
+            manager.settled_units(&pattern)?;
+        }
+        if self.back_end == BackEnd::Files {
+            self.write(changes)?;
+            unit_files::enable(&self.folder, plan)?;
+        }
+        for name in removed() {
+            // One that is left would only cause a wake with nothing to do.
+            let _ = fs::remove_file(self.stamp_folder.join(format!("stamp-{name}")));
+        }
+        let Some(manager) = manager else { return Ok(false) };
+
+        let is_pending = self.back_end == BackEnd::Transient && transient::register(manager, plan, changes, &pattern)?;
+        let sync_units = manager.units(&self.names.sync(".*"))?;
+        let mut needs_reload = self.back_end != BackEnd::Transient && !changes.is_empty();
+        for unit in sync_units.values() {
+            needs_reload = needs_reload || manager.needs_reload(unit)?;
+        }
+        if needs_reload {
+            manager.reload()?;
+        }
+        let removed: HashSet<&str> = removed().collect();
+        for (name, _) in manager.units(&pattern)?.iter().filter(|(_, unit)| unit.is_failed()) {
+            let service = name.split_once('@').map(|(stem, _)| format!("{stem}.service"));
+            if removed.contains(service.as_deref().unwrap_or(name)) {
+                manager.reset_failed(name)?;
+            }
+        }
+        let changed = changes.iter().map(|change| change.name.as_str()).collect();
+        start_triggers(manager, &pattern, plan.iter().filter(|unit| unit.is_trigger()).map(|unit| unit.name.as_str()), &changed)?;
+        Ok(is_pending)
+    }
+
+    /// Removes all its units, and says how many there were. Running jobs go on to their end.
+    pub fn remove(&self, manager: Option<&Manager>) -> Result<usize> {
+        let changes = self.changes(&[])?;
+        if !changes.is_empty() {
+            self.apply(&[], &changes, manager)?;
+        }
+        Ok(changes.len())
+    }
+}
+
+/// Starts those of `triggers` that are not active, and fails unless all are then.
+pub(super) fn start_triggers<'t>(
+    manager: &Manager,
+    pattern: &str,
+    triggers: impl Iterator<Item = &'t str>,
+    changed: &HashSet<&str>,
+) -> Result<()> {
+    let units = manager.units(pattern)?;
+    let mut started = Vec::new();
+    for name in triggers {
+        let outcome = match units.get(name) {
+            // A timer that has run out of times does not look at new ones.
+            Some(unit) if unit.sub_state == "elapsed" && changed.contains(name) => manager.restart(name),
+            Some(unit) if unit.is_busy() => continue,
+            _ => manager.start(name),
+        };
+        match outcome {
+            Err(error) if format!("{error:#}").ends_with("is masked") => log::warning!("{name} is masked, so it stays off"),
+            outcome => started.push(outcome.map(|()| name)?),
+        }
+    }
+    let units = if started.is_empty() { units } else { manager.settled_units(pattern)? };
+    for name in started {
+        let systemctl = manager.scope.systemctl();
+        ensure!(units.get(name).is_some_and(Loaded::is_busy), "{name} did not start; see `{systemctl} status {name}`");
+    }
+    Ok(())
+}
