@@ -12,4 +12,5 @@ pub mod processes;
 pub mod runner;
 pub mod schedule;
 pub mod suggest;
+pub mod systemd;
 pub mod time;

@@ -3,16 +3,25 @@
 mod context;
 mod cron;
 mod exec_pipeline;
+mod generate;
 mod history;
 mod import;
+mod install_units;
+mod once;
 mod rehearsal;
 mod run;
 mod slots;
+mod start;
+mod sync;
 mod table;
+mod uninstall_units;
+mod units;
 mod validate;
 
+use std::env;
+use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -55,6 +64,18 @@ struct Global {
 enum Command {
     /// Report every fault in the config
     Validate,
+    /// Make systemd's timers match the config
+    InstallUnits(install_units::Arguments),
+    /// Remove the config's timers, even if the config is gone
+    UninstallUnits(uninstall_units::Arguments),
+    /// Bring installed timers in step, and start what is owed
+    Sync(sync::Arguments),
+    /// Act as a systemd generator, for the configs in the conf.d folders
+    Generate(generate::Arguments),
+    /// Register a timer that fires once, at the next slot
+    Once(once::Arguments),
+    /// Run a pipeline now under systemd, and follow its log
+    Start(start::Arguments),
 
     /// Run a pipeline now, or only what it owes
     ExecPipeline(exec_pipeline::Arguments),
@@ -76,7 +97,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { global, command, .. } = Cli::parse();
+    let Cli { global, command, .. } = Cli::parse_from(arguments());
     log::configure(log::Settings {
         level: global.log_level,
         no_colour: global.ci,
@@ -92,10 +113,28 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// Called as `crestic-generator`, it takes the folders that systemd passes, without a command.
+fn arguments() -> Vec<OsString> {
+    let mut words: Vec<OsString> = env::args_os().collect();
+    let is_generator = words.first().is_some_and(|own| Path::new(own).ends_with("crestic-generator"));
+    // A copy under that name is also what its units run.
+    let is_command = |word: &OsString| word == "exec-pipeline" || word == "sync";
+    if is_generator && !words.get(1).is_some_and(is_command) {
+        words.insert(1, "generate".into());
+    }
+    words
+}
+
 impl Command {
     fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Validate => validate::run(context),
+            Self::InstallUnits(arguments) => install_units::run(&arguments, context),
+            Self::UninstallUnits(arguments) => uninstall_units::run(&arguments, context),
+            Self::Sync(arguments) => sync::run(&arguments, context),
+            Self::Generate(arguments) => generate::run(&arguments, context),
+            Self::Once(arguments) => once::run(&arguments, context),
+            Self::Start(arguments) => start::run(&arguments, context),
 
             Self::ExecPipeline(arguments) => exec_pipeline::run(&arguments, context),
             Self::Cron(arguments) => cron::run(&arguments, context),

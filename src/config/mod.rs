@@ -49,6 +49,8 @@ use reader::Reader;
 pub struct LoadOptions<'a> {
     /// Also look for the users, files and programs that the config names. A run finds out anyway.
     pub check_host: bool,
+    /// System units will run it, so it is not even read if another user can change it.
+    pub for_root: bool,
     /// The state folder if the config names none or cannot be read. Default: `~/.crestic`.
     pub fallback_state_dir: Option<&'a Path>,
 }
@@ -87,6 +89,11 @@ impl Input {
         }
     }
 
+    /// When it was last written, renamed or otherwise changed.
+    pub fn last_touched(&self) -> Option<Instant> {
+        self.version.and_then(|(.., seconds, nanoseconds)| Instant::from_timestamp(seconds, nanoseconds as u32))
+    }
+
     pub fn has_changed(&self) -> bool {
         *self != Self::of(self.path.clone())
     }
@@ -97,7 +104,8 @@ impl Config {
     pub fn load(path: &Path, host: &Host, options: LoadOptions<'_>) -> Self {
         let id = ConfigId::of(path);
         let mut inputs = vec![Input::of(id.path().to_owned())];
-        let (document, mut diagnostics) = match files::read_text(path) {
+        let trusted = if options.for_root { trust::check(id.path(), 0) } else { Ok(()) };
+        let (document, mut diagnostics) = match trusted.and_then(|()| files::read_text(path)) {
             Ok(text) => {
                 let source = Source::new(id.path(), &text);
                 let mut reader = Reader::new(&source, host, id.folder(), options.check_host);

@@ -115,6 +115,18 @@ impl Ledger {
         now: Instant,
         first_run_after: Option<Instant>,
     ) -> Result<Vec<&'a Pipeline>> {
+        let waiting = self.enrol_some(pipelines, now, first_run_after)?;
+        lock::open(&self.checked_path())?.set_modified(SystemTime::from(now))?;
+        Ok(waiting)
+    }
+
+    /// The same for only some of the config's pipelines.
+    pub fn enrol_some<'a>(
+        &'a self,
+        pipelines: &'a [Pipeline],
+        now: Instant,
+        first_run_after: Option<Instant>,
+    ) -> Result<Vec<&'a Pipeline>> {
         create_private_folder(&self.folder)?;
         let state = self.state.read()?;
         let (mut changes, mut waiting) = (Vec::new(), Vec::new());
@@ -144,7 +156,6 @@ impl Ledger {
                 entries.extend(changes.into_iter().map(|(name, entry)| (name.clone(), entry)));
             })?;
         }
-        lock::open(&self.checked_path())?.set_modified(SystemTime::from(now))?;
         Ok(waiting)
     }
 

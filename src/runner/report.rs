@@ -130,6 +130,10 @@ impl Runner<'_> {
     /// Reports that a pipeline could not be run at all, to its own address or the last one known.
     pub fn raise_alarm(&self, name: &str, cause: &str) {
         log::error!("{}: {cause}", log::printable(name));
+        self.ping_alarm(name, cause);
+    }
+
+    pub fn ping_alarm(&self, name: &str, cause: &str) {
         let own = self
             .config
             .all_named()

@@ -51,6 +51,8 @@ pub struct Woken {
     pub stands_failed: bool,
     /// When to wake again for a slot that jitter or a condition holds back.
     pub again_at: Option<Instant>,
+    /// A slot is still owed, for want of a seat or of a condition. That has been logged.
+    pub is_waiting: bool,
     /// The config was saved meanwhile. Load it and wake again.
     pub is_stale: bool,
 }
@@ -129,6 +131,7 @@ impl Wake<'_> {
                         place_in_queue = if is_cron { None } else { self.book.join_queue()? };
                         log::info!("{name}: an earlier run is still going, so the next one waits");
                         if place_in_queue.is_none() {
+                            self.woken.is_waiting = true;
                             break;
                         }
                     }
@@ -214,7 +217,7 @@ impl Wake<'_> {
                         utc_text(slot),
                         hold.reason
                     );
-                    self.woken.again_at = Some(hold.retry_at());
+                    (self.woken.again_at, self.woken.is_waiting) = (Some(hold.retry_at()), true);
                     return Ok(Answer::Nothing);
                 }
                 (Occasion::Slot(_), Some(None)) | (Occasion::ByHand { .. }, _) => {}

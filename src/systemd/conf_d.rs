@@ -15,7 +15,7 @@ use super::{BackEnd, Installation, Launch, Manager, Names, Scope, escape};
 use crate::config::ConfigId;
 use crate::log;
 
-const VARIABLE: &str = "CRESTIC_CONF_PATH";
+pub(super) const VARIABLE: &str = "CRESTIC_CONF_PATH";
 
 /// Earlier folders outrank later ones.
 fn folders(scope: Scope, home: &Path) -> Vec<PathBuf> {
@@ -40,21 +40,28 @@ pub fn configs(scope: Scope, home: &Path) -> Vec<PathBuf> {
         }
     }
     // An empty file that hides nothing is more likely a config that has lost its text.
-    let is_mask = |paths: &[PathBuf]| fs::metadata(&paths[0]).is_ok_and(|file| !file.is_file() || (file.len() == 0 && paths.len() > 1));
+    let is_mask = |paths: &[PathBuf]| {
+        fs::metadata(&paths[0]).is_ok_and(|file| !file.is_file() || (file.len() == 0 && paths.len() > 1))
+    };
     let mut seen = HashSet::new();
     let chosen = by_name.into_values().filter(|paths| !is_mask(paths)).map(|mut paths| paths.swap_remove(0));
     chosen.filter(|path| seen.insert(ConfigId::of(path).hash().to_owned())).collect()
 }
 
 pub(super) fn watcher_units(launch: &Launch, home: &Path) -> [Unit; 2] {
-    let mut launch = launch.clone();
-    launch.pass_on(VARIABLE);
-    let head = Head { marker: "# Written by crestic's generator.", description: "crestic watcher for new configs", source: None };
+    let head = Head {
+        marker: "# Written by crestic's generator.",
+        description: "crestic watcher for new configs",
+        source: None,
+    };
     let command = format!("{} sync --conf-d --service {}", escape::program(&launch.binary), launch.scope.name());
     let environment = launch.environment();
     let service = Service { needs_network: false, ..Service::plain(head, &command, &environment, launch.scope) };
     let watched: Vec<String> = folders(launch.scope, home).iter().filter_map(|folder| escape::path(folder)).collect();
-    [Unit::service("crestic-conf.d.service".to_owned(), &service), Unit::path("crestic-conf.d.path".to_owned(), head, &watched)]
+    [
+        Unit::service("crestic-conf.d.service".to_owned(), &service),
+        Unit::path("crestic-conf.d.path".to_owned(), head, &watched),
+    ]
 }
 
 /// Runs the generator again if configs have come or gone, and starts what has not been started.
@@ -67,13 +74,15 @@ pub fn follow(manager: &Manager, home: &Path) -> Result<()> {
         let entries = fs::read_dir(scope.runtime_folder().join("systemd/generator")).into_iter().flatten().flatten();
         entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
     };
-    let is_generated = |names| Installation::find(scope, names, home).is_none_or(|found| found.back_end == BackEnd::Generator);
+    let is_generated =
+        |names| Installation::find(scope, names, home).is_none_or(|found| found.back_end == BackEnd::Generator);
 
     // Someone else's reload may have dropped a config's units while they were active.
     let loaded = manager.units("crestic-????????.timer")?;
     let before = generated();
     let known: BTreeSet<&String> = before.iter().chain(loaded.keys()).filter(|name| !wanted.contains(*name)).collect();
-    let gone: Vec<Names<'_>> = known.into_iter().filter_map(|name| Names::of_sync_timer(name)).filter(|names| is_generated(*names)).collect();
+    let gone: Vec<Names<'_>> =
+        known.into_iter().filter_map(|name| Names::of_sync_timer(name)).filter(|names| is_generated(*names)).collect();
     for names in &gone {
         for (name, loaded) in manager.units(&names.pattern())? {
             if unit::is_trigger(&name) {
@@ -96,7 +105,8 @@ pub fn follow(manager: &Manager, home: &Path) -> Result<()> {
             continue;
         }
         log::info!("starting the timers of {}", id.path().display());
-        let triggers = files.iter().map(String::as_str).filter(|name| names.could_be_planned(name) && unit::is_trigger(name));
+        let triggers =
+            files.iter().map(String::as_str).filter(|name| names.could_be_planned(name) && unit::is_trigger(name));
         let started = start_triggers(manager, &names.pattern(), triggers, &HashSet::new());
         outcome = outcome.and(started).and(manager.start(&names.sync(".service")));
     }

@@ -50,7 +50,8 @@ pub fn argument(text: impl AsRef<OsStr>) -> String {
 
 /// The start of `ExecStart=`.
 pub fn program(path: &Path) -> String {
-    let is_accepted = path.to_str().is_some_and(|text| !text.contains(|c: char| c.is_control() || "\"'\\$*?[".contains(c)));
+    let is_accepted =
+        path.to_str().is_some_and(|text| !text.contains(|c: char| c.is_control() || "\"'\\$*?[".contains(c)));
     if is_accepted {
         return argument(path);
     }
@@ -61,7 +62,8 @@ pub fn program(path: &Path) -> String {
 /// A setting's value with `%%` undone. Other specifiers mean something only in a file.
 pub fn without_specifiers(value: &str) -> Result<String> {
     let parts: Vec<&str> = value.split("%%").collect();
-    let is_specifier = |part: &&str| part.split('%').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic()));
+    let is_specifier =
+        |part: &&str| part.split('%').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic()));
     if parts.iter().any(is_specifier) {
         bail!("specifiers such as %h work only in unit files; write the value out");
     }

@@ -24,11 +24,13 @@ const MOST_THREADS: usize = 4;
 
 /// A config's faults do not fail this: its sync unit reports them once systemd is up.
 pub fn generate(output: &Path, scope: Scope, host: &Host, now: Instant) -> Result<()> {
-    let launch = Launch::like_caller(scope, host)?;
+    let mut launch = Launch::like_caller(scope, host)?;
+    launch.pass_on(conf_d::VARIABLE);
     let output = Output::open(output).with_context(|| format!("cannot write to {}", output.display()))?;
     let mut outcome = output.write(&conf_d::watcher_units(&launch, &host.home));
     for path in conf_d::configs(scope, &host.home) {
-        let config = Config::load(&path, host, LoadOptions::default());
+        let config =
+            Config::load(&path, host, LoadOptions { for_root: scope == Scope::System, ..LoadOptions::default() });
         outcome = outcome.and(generate_config(&Planner::new(&config, &launch, now), host, &output));
         // Freeing thousands of pipelines would only delay the boot.
         std::mem::forget(config);
@@ -49,7 +51,9 @@ fn generate_config(planner: &Planner<'_>, host: &Host, output: &Output) -> Resul
     let pipelines: Vec<&Pipeline> = config.pipelines.iter().chain(&stand_ins).collect();
     // A generator may not look up users, so a pipeline that names one is checked when it runs.
     let is_refused = |pipeline: &Pipeline| {
-        is_system && pipeline.user.is_none() && trust::check_pipeline(pipeline, config, host).inspect_err(|error| log::error!("{error:#}")).is_err()
+        is_system
+            && pipeline.user.is_none()
+            && trust::check_pipeline(pipeline, config, host).inspect_err(|error| log::error!("{error:#}")).is_err()
     };
     let next = AtomicUsize::new(0);
     let work = || -> Result<bool> {
@@ -63,10 +67,12 @@ fn generate_config(planner: &Planner<'_>, host: &Host, output: &Output) -> Resul
         }
         Ok(needs_hourly_refresh)
     };
-    let threads = if pipelines.len() < 64 { 1 } else { thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS) };
+    let threads =
+        if pipelines.len() < 64 { 1 } else { thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS) };
     let results: Vec<Result<bool>> = thread::scope(|scope| {
         let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-        let joined = helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        let joined =
+            helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         [work()].into_iter().chain(joined).collect()
     });
     output.write(&planner.sync(results.iter().any(|result| matches!(result, Ok(true)))))?;

@@ -38,7 +38,8 @@ pub fn inspect(config: &Config, host: &Host, now: Instant) -> Result<Option<Insp
     let names = Names::of(&config.id);
     let Some(installation) = Installation::of_caller(names, &host.home) else { return Ok(None) };
     let (scope, launch) = (installation.scope, installation.launch()?);
-    let loaded = Manager::connect(scope)?.map(|manager| manager.units(&names.any_timer())).transpose()?.unwrap_or_default();
+    let loaded =
+        Manager::connect(scope)?.map(|manager| manager.units(&names.any_timer())).transpose()?.unwrap_or_default();
     let planners = REFRESH_LAGS.map(|hours| Planner::new(config, &launch, now - TimeDelta::hours(hours)));
     let problem = |pipeline: &Pipeline| {
         if pipeline.schedule.is_by_hand() {
@@ -49,7 +50,7 @@ pub fn inspect(config: &Config, host: &Host, now: Instant) -> Result<Option<Insp
             let units = planner.pipeline(pipeline).units;
             units.iter().all(|unit| !installation.keeps(unit, !unit.name.contains('@')) || installation.has(unit))
         };
-        if !installation.folder.join(&timer).exists() {
+        if !installation.has_timer_for(&pipeline.name) {
             Some(TimerProblem::Missing)
         } else if !loaded.get(&timer).is_some_and(Loaded::is_busy) {
             Some(TimerProblem::Inactive)
@@ -60,7 +61,11 @@ pub fn inspect(config: &Config, host: &Host, now: Instant) -> Result<Option<Insp
     Ok(Some(Inspection {
         scope,
         back_end: installation.back_end,
-        problems: config.pipelines.iter().filter_map(|pipeline| Some((pipeline.name.clone(), problem(pipeline)?))).collect(),
+        problems: config
+            .pipelines
+            .iter()
+            .filter_map(|pipeline| Some((pipeline.name.clone(), problem(pipeline)?)))
+            .collect(),
         user_without_lingering: scope.user_without_lingering(),
     }))
 }

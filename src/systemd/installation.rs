@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::manager::Loaded;
 use super::unit::{self, Unit};
 use super::{Launch, Manager, Names, Scope, properties, transient, unit_files};
+use crate::config::Pipeline;
 use crate::files::if_present;
 use crate::log;
 
@@ -27,6 +28,8 @@ pub struct Installation<'a> {
     pub names: Names<'a>,
     /// Where its units stand as files. systemd keeps such a copy of transient ones too.
     pub folder: PathBuf,
+    /// Where an administrator masks units.
+    unit_folder: PathBuf,
     stamp_folder: PathBuf,
 }
 
@@ -44,7 +47,14 @@ impl<'a> Installation<'a> {
             BackEnd::Files => scope.unit_folder(home),
             BackEnd::Generator => scope.runtime_folder().join("systemd/generator"),
         };
-        Self { back_end, scope, names, folder, stamp_folder: scope.stamp_folder(home) }
+        Self {
+            back_end,
+            scope,
+            names,
+            folder,
+            unit_folder: scope.unit_folder(home),
+            stamp_folder: scope.stamp_folder(home),
+        }
     }
 
     /// The one that is in force.
@@ -62,9 +72,18 @@ impl<'a> Installation<'a> {
         [".timer", ".path"].iter().any(|suffix| self.folder.join(self.names.sync(suffix)).is_file())
     }
 
+    pub fn has_timer_for(&self, pipeline: &str) -> bool {
+        self.folder.join(self.names.pipeline(&Pipeline::named(pipeline.to_owned()), ".timer")).exists()
+    }
+
+    pub fn is_masked(&self, unit: &str) -> bool {
+        self.unit_folder.join(unit).read_link().is_ok_and(|target| target == Path::new("/dev/null"))
+    }
+
     pub fn launch(&self) -> Result<Launch> {
         let path = self.folder.join(self.names.sync(".service"));
-        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}; install the units again", path.display()))?;
+        let text = fs::read_to_string(&path)
+            .with_context(|| format!("cannot read {}; install the units again", path.display()))?;
         Launch::like_service(self.scope, &text)
     }
 
@@ -74,7 +93,11 @@ impl<'a> Installation<'a> {
     }
 
     fn is_same(&self, text: &str, unit: &Unit) -> bool {
-        if self.back_end == BackEnd::Transient { text.contains(&properties::fingerprint(unit)) } else { text == unit.text }
+        if self.back_end == BackEnd::Transient {
+            text.contains(&properties::fingerprint(unit))
+        } else {
+            text == unit.text
+        }
     }
 
     /// A transient service with no trigger would vanish, so it is registered only when it is started.
@@ -85,7 +108,8 @@ impl<'a> Installation<'a> {
     /// What differs from `plan`. Fails if the plan cannot be applied whole.
     pub fn changes<'p>(&self, plan: &'p [Unit]) -> Result<Vec<Change<'p>>> {
         let mut present = self.read()?;
-        let triggered: HashSet<&str> = plan.iter().filter(|unit| unit.is_trigger()).map(|unit| unit::stem(&unit.name)).collect();
+        let triggered: HashSet<&str> =
+            plan.iter().filter(|unit| unit.is_trigger()).map(|unit| unit::stem(&unit.name)).collect();
         let mut changes = Vec::new();
         for unit in plan {
             if self.back_end == BackEnd::Transient {
@@ -93,13 +117,20 @@ impl<'a> Installation<'a> {
             }
             match present.remove(&unit.name) {
                 _ if !self.keeps(unit, triggered.contains(unit::stem(&unit.name))) => {}
-                Some(None) if self.folder.join(&unit.name).canonicalize().is_ok_and(|target| target == Path::new("/dev/null")) => {}
-                Some(None) => bail!("crestic did not write {}, and will not replace it; move it away", self.folder.join(&unit.name).display()),
+                Some(None) if self.is_masked(&unit.name) => {}
+                Some(None) => bail!(
+                    "crestic did not write {}, and will not replace it; move it away",
+                    self.folder.join(&unit.name).display()
+                ),
                 Some(Some(text)) if self.is_same(&text, unit) => {}
                 old => changes.push(Change { name: unit.name.clone(), old: old.flatten(), new: Some(unit) }),
             }
         }
-        changes.extend(present.into_iter().filter(|(_, old)| old.is_some()).map(|(name, old)| Change { name, old, new: None }));
+        changes.extend(present.into_iter().filter(|(_, old)| old.is_some()).map(|(name, old)| Change {
+            name,
+            old,
+            new: None,
+        }));
         Ok(changes)
     }
 
@@ -110,7 +141,10 @@ impl<'a> Installation<'a> {
         let mut found = BTreeMap::new();
         for entry in if_present(fs::read_dir(&self.folder)).with_context(unreadable)?.into_iter().flatten() {
             let entry = entry.with_context(unreadable)?;
-            let Some(name) = entry.file_name().into_string().ok().filter(|name| self.names.could_be_planned(name)) else { continue };
+            let Some(name) = entry.file_name().into_string().ok().filter(|name| self.names.could_be_planned(name))
+            else {
+                continue;
+            };
             let text = entry.file_type()?.is_file().then(|| fs::read_to_string(entry.path()).ok()).flatten();
             let is_ours = |text: &String| match self.back_end {
                 BackEnd::Transient => text.contains("info:crestic-plan-"),
@@ -161,7 +195,12 @@ impl<'a> Installation<'a> {
             }
         }
         let changed = changes.iter().map(|change| change.name.as_str()).collect();
-        start_triggers(manager, &pattern, plan.iter().filter(|unit| unit.is_trigger()).map(|unit| unit.name.as_str()), &changed)?;
+        start_triggers(
+            manager,
+            &pattern,
+            plan.iter().filter(|unit| unit.is_trigger()).map(|unit| unit.name.as_str()),
+            &changed,
+        )?;
         Ok(is_pending)
     }
 
@@ -192,7 +231,9 @@ pub(super) fn start_triggers<'t>(
             _ => manager.start(name),
         };
         match outcome {
-            Err(error) if format!("{error:#}").ends_with("is masked") => log::warning!("{name} is masked, so it stays off"),
+            Err(error) if format!("{error:#}").ends_with("is masked") => {
+                log::warning!("{name} is masked, so it stays off")
+            }
             outcome => started.push(outcome.map(|()| name)?),
         }
     }

@@ -46,7 +46,10 @@ impl Journal {
 
     /// What the unit printed, and what systemd said of it.
     pub fn of_unit(unit: &str, since: Instant) -> Self {
-        Self::since(since, ["_SYSTEMD_UNIT", "_SYSTEMD_USER_UNIT", "UNIT", "USER_UNIT"].map(|field| format!("{field}={unit}")).into())
+        Self::since(
+            since,
+            ["_SYSTEMD_UNIT", "_SYSTEMD_USER_UNIT", "UNIT", "USER_UNIT"].map(|field| format!("{field}={unit}")).into(),
+        )
     }
 
     fn since(start: Instant, matches: Vec<String>) -> Self {
@@ -58,7 +61,8 @@ impl Journal {
         let mut command = Command::new("journalctl");
         command.args(["--quiet", "--no-pager", "--all", "--output=json", "--output-fields=MESSAGE", &self.position]);
         command.args(self.matches.iter().flat_map(|field| ["+", field]).skip(1));
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().context("cannot run journalctl")?;
+        let mut child =
+            command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().context("cannot run journalctl")?;
         for line in BufReader::new(child.stdout.take().context("journalctl has no output")?).lines() {
             let Ok(entry) = serde_json::from_str::<Entry>(&line?) else { continue };
             let text = match entry.message {

@@ -41,7 +41,10 @@ impl Launch {
             }
             let is_usual = env::split_paths(USUAL_PATH).any(|usual| usual == folder);
             if scope == Scope::System && !is_usual && trust::check(&folder, 0).is_err() {
-                log::warning!("{} is left out of the jobs' PATH, because another user can write to it", folder.display());
+                log::warning!(
+                    "{} is left out of the jobs' PATH, because another user can write to it",
+                    folder.display()
+                );
                 continue;
             }
             folders.push(folder);
@@ -60,7 +63,8 @@ impl Launch {
             variables.extend(escape::split_words(&value.replace("%%", "%"))?.into_iter().map(OsString::from));
         }
         let command = unit::settings_in(text).filter(|(key, value)| *key == "ExecStart" && !value.is_empty()).last();
-        let words = command.and_then(|(_, line)| escape::split_words(&line.replace("%%", "%")).ok()).unwrap_or_default();
+        let words =
+            command.and_then(|(_, line)| escape::split_words(&line.replace("%%", "%")).ok()).unwrap_or_default();
         let installed = words.into_iter().next().filter(|program| program != "/bin/sh").map(PathBuf::from);
         Ok(Self { scope, binary: installed.filter(|path| path.exists()).map_or_else(binary, Ok)?, variables })
     }

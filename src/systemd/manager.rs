@@ -7,7 +7,7 @@ use std::time::{Duration, Instant as Monotonic};
 
 use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
-use zbus::wire::{DynamicType, OwnedObjectPath, OwnedValue};
+use zbus::wire::{DynamicType, OwnedObjectPath, OwnedVariant};
 use zbus::{Connection, Message, block_on};
 
 use super::unit::Unit;
@@ -58,9 +58,12 @@ impl Manager {
         };
         let socket = scope.runtime_folder().join(socket);
         let connect = || -> Result<Connection> {
-            Ok(block_on(zbus::connection::Builder::unix_stream(UnixStream::connect(&socket)?).method_timeout(PATIENCE).build())?)
+            Ok(block_on(
+                zbus::connection::Builder::unix_stream(UnixStream::connect(&socket)?).method_timeout(PATIENCE).build(),
+            )?)
         };
-        let connection = connect().with_context(|| format!("cannot reach systemd at {} (is {package} installed?)", socket.display()))?;
+        let connection = connect()
+            .with_context(|| format!("cannot reach systemd at {} (is {package} installed?)", socket.display()))?;
         Ok(Some(Self { connection, scope }))
     }
 
@@ -68,10 +71,18 @@ impl Manager {
         Self::connect(scope)?.with_context(|| format!("systemd's {} manager is not running", scope.name()))
     }
 
-    fn call_on(&self, path: &str, interface: &str, method: &str, body: &(impl Serialize + DynamicType)) -> Result<Message> {
-        block_on(self.connection.call_method(Some(DESTINATION), path, Some(interface), method, body)).map_err(|error| match error {
-            zbus::Error::MethodError(_, Some(message), _) => anyhow!("{}", message.trim_end_matches('.')),
-            other => other.into(),
+    fn call_on(
+        &self,
+        path: &str,
+        interface: &str,
+        method: &str,
+        body: &(impl Serialize + DynamicType),
+    ) -> Result<Message> {
+        block_on(self.connection.call_method(Some(DESTINATION), path, Some(interface), method, body)).map_err(|error| {
+            match error {
+                zbus::Error::MethodError(_, Some(message), _) => anyhow!("{}", message.trim_end_matches('.')),
+                other => other.into(),
+            }
         })
     }
 
@@ -81,7 +92,8 @@ impl Manager {
 
     pub fn units(&self, pattern: &str) -> Result<Units> {
         type Row = (String, String, String, String, String, String, OwnedObjectPath, u32, String, OwnedObjectPath);
-        let reply = self.call("ListUnitsByPatterns", &(Vec::<&str>::new(), vec![pattern])).context("cannot list units")?;
+        let reply =
+            self.call("ListUnitsByPatterns", &(Vec::<&str>::new(), vec![pattern])).context("cannot list units")?;
         let rows: Vec<Row> = reply.body().deserialize()?;
         let unit = |(name, _, _, active_state, sub_state, _, path, job, ..): Row| {
             (name, Loaded { active_state, sub_state, has_job: job != 0, path })
@@ -96,7 +108,7 @@ impl Manager {
     pub fn needs_reload(&self, unit: &Loaded) -> Result<bool> {
         let property = ("org.freedesktop.systemd1.Unit", "NeedDaemonReload");
         let reply = self.call_on(unit.path.as_str(), "org.freedesktop.DBus.Properties", "Get", &property)?;
-        Ok(reply.body().deserialize::<OwnedValue>()?.try_into()?)
+        Ok(reply.body().deserialize::<OwnedVariant>()?.try_into()?)
     }
 
     /// Returns once generators have run and all units are read anew.
@@ -140,7 +152,8 @@ impl Manager {
 
     /// Registers and starts `unit`, and registers the service that it triggers.
     pub fn start_transient(&self, unit: &Unit, service: Option<&Unit>) -> Result<()> {
-        let auxiliary = service.map(|service| anyhow::Ok((service.name.as_str(), properties::of(service)?))).transpose()?;
+        let auxiliary =
+            service.map(|service| anyhow::Ok((service.name.as_str(), properties::of(service)?))).transpose()?;
         let body = (unit.name.as_str(), "fail", properties::of(unit)?, Vec::from_iter(auxiliary));
         self.call("StartTransientUnit", &body).map(drop).with_context(|| format!("cannot register {}", unit.name))
     }

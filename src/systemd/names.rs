@@ -49,7 +49,8 @@ impl<'a> Names<'a> {
 
     pub fn could_be_planned(self, unit: &str) -> bool {
         let stem = [".timer", ".path", "@.service", ".service"].iter().find_map(|suffix| unit.strip_suffix(suffix));
-        unit.starts_with("crestic-") && stem.and_then(|stem| stem.strip_suffix(self.hash)).is_some_and(|rest| rest.ends_with('-'))
+        unit.starts_with("crestic-")
+            && stem.and_then(|stem| stem.strip_suffix(self.hash)).is_some_and(|rest| rest.ends_with('-'))
     }
 
     /// The first line of each file, by which crestic knows its own.

@@ -6,9 +6,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{Datelike, DurationRound, TimeDelta};
 
-use super::plan::describe;
+use super::plan::{describe, passed_through};
 use super::unit::{Head, Service, Unit};
 use super::{Launch, Manager, calendar, escape};
+use crate::config::UnitSettings;
 use crate::time::{Instant, now, utc_text};
 
 /// Closer than this, the time could pass while the timer is registered, and it would never fire.
@@ -51,12 +52,9 @@ pub struct Errand<'a> {
     pub program: &'a Path,
     pub arguments: &'a [OsString],
     pub folder: &'a Path,
-    /// A service that must have ended first.
-    pub after: Option<String>,
     /// The program is crestic, which ends its own jobs. Any other is stopped with all that it started.
     pub is_crestic: bool,
-    pub unit_settings: &'a [(String, String)],
-    pub settings: &'a [(String, String)],
+    pub settings: &'a UnitSettings,
 }
 
 impl Errand<'_> {
@@ -67,11 +65,10 @@ impl Errand<'_> {
         let folder = escape::path(self.folder).with_context(|| format!("systemd cannot work in {:?}", self.folder))?;
         let head = Head { marker: "", description: &description, source: None };
         let mut service = Service::plain(head, &command, &environment, launch.scope);
-        service.unit_settings.extend(self.after.as_deref().map(|earlier| ("After", earlier)));
-        service.unit_settings.extend(super::plan::passed_through(self.unit_settings));
+        service.unit_settings.extend(passed_through(&self.settings.unit));
         service.settings.push(("WorkingDirectory", &folder));
         service.settings.extend((!self.is_crestic).then_some(("KillMode", "control-group")));
-        service.settings.extend(super::plan::passed_through(self.settings));
+        service.settings.extend(passed_through(&self.settings.service));
         OneShot { stem: self.stem.clone(), at: self.at, service }.register(manager)
     }
 }

@@ -59,7 +59,9 @@ impl<'a> Planner<'a> {
         let mut taken: HashSet<&str> = self.config.pipelines.iter().map(|pipeline| pipeline.key.as_str()).collect();
         let remains = self.config.broken.iter().map(|broken| &broken.remains);
         let named = remains.filter(|pipeline| !pipeline.name.is_empty() && taken.insert(&pipeline.key));
-        named.map(|broken| Pipeline { schedule: broken.schedule.clone(), ..Pipeline::named(broken.name.clone()) }).collect()
+        named
+            .map(|broken| Pipeline { schedule: broken.schedule.clone(), ..Pipeline::named(broken.name.clone()) })
+            .collect()
     }
 
     pub fn pipeline(&self, pipeline: &Pipeline) -> Planned {
@@ -122,10 +124,17 @@ impl<'a> Planner<'a> {
         let description = describe("crestic sync for", &self.config.id.path().to_string_lossy());
         let head = self.head(&description);
         let command = self.sync_command();
-        let service = Service { starts_with_timers: true, settings: vec![("TimeoutStartSec", "15min")], ..self.service(&description, &command) };
+        let service = Service {
+            starts_with_timers: true,
+            settings: vec![("TimeoutStartSec", "15min")],
+            ..self.service(&description, &command)
+        };
         // Off the full hour, when most jobs start.
         let times = [("OnCalendar", if hourly { "*-*-* *:07:07 UTC" } else { "*-*-* 00:07:07 UTC" })];
-        let mut units = vec![Unit::service(self.names.sync(".service"), &service), Unit::timer(self.names.sync(".timer"), head, times)];
+        let mut units = vec![
+            Unit::service(self.names.sync(".service"), &service),
+            Unit::timer(self.names.sync(".timer"), head, times),
+        ];
         let mut watched: Vec<String> = self.config.inputs.iter().flat_map(|input| watched_for(&input.path)).collect();
         watched.sort();
         watched.dedup();

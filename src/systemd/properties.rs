@@ -1,14 +1,14 @@
 //! A unit's text as the typed properties that `StartTransientUnit` takes.
 
 use anyhow::{Context, Result, anyhow, bail};
-use zbus::wire::Value;
+use zbus::wire::Variant;
 
 use super::escape::{split_words, without_specifiers};
 use super::unit::Unit;
 use crate::files::digest;
 use crate::time::parse_duration;
 
-pub type Properties = Vec<(String, Value<'static>)>;
+pub type Properties = Vec<(String, Variant<'static>)>;
 
 const TEXTS: &str = "Description SourcePath CollectMode FailureAction SuccessAction Type KillMode OOMPolicy Restart Slice \
     Group WorkingDirectory SyslogIdentifier StandardOutput StandardError LogNamespace ProtectSystem ProtectHome ProtectProc \
@@ -35,26 +35,29 @@ pub fn of(unit: &Unit) -> Result<Properties> {
     let mut properties = Properties::new();
     for (key, value) in unit.settings().chain([("Documentation", fingerprint(unit).as_str())]) {
         let converted = without_specifiers(value).and_then(|value| convert(key, &value));
-        properties.extend(converted.with_context(|| format!("`{key}=` cannot be set on the transient unit {}", unit.name))?);
+        properties
+            .extend(converted.with_context(|| format!("`{key}=` cannot be set on the transient unit {}", unit.name))?);
     }
     Ok(properties)
 }
 
 fn convert(key: &str, text: &str) -> Result<Properties> {
     let among = |keys: &str| keys.split(' ').any(|known| known == key);
-    let named = |name: &str, value: Value<'static>| vec![(name.to_owned(), value)];
+    let named = |name: &str, value: Variant<'static>| vec![(name.to_owned(), value)];
     let same = |value| named(key, value);
-    let pair = || Value::from(vec![(key.to_owned(), text.to_owned())]);
+    let pair = || Variant::from(vec![(key.to_owned(), text.to_owned())]);
     let choice = |names: &[&str]| {
         let index = names.iter().position(|name| *name == text).map(|index| index as i32);
-        index.or(text.parse().ok()).map(Value::from).with_context(|| format!("`{text}` is not one of its choices"))
+        index.or(text.parse().ok()).map(Variant::from).with_context(|| format!("`{text}` is not one of its choices"))
     };
     Ok(match key {
         _ if among(TEXTS) => same(text.to_owned().into()),
         _ if among(LISTS) => same(split_words(text)?.into()),
         _ if among(SWITCHES) => same(switch(text)?.into()),
         _ if among(INTEGERS) => same(text.parse::<i32>()?.into()),
-        _ if among(AMOUNTS) && text.ends_with('%') => named(&format!("{key}Scale"), ((share(text)? * f64::from(u32::MAX)) as u32).into()),
+        _ if among(AMOUNTS) && text.ends_with('%') => {
+            named(&format!("{key}Scale"), ((share(text)? * f64::from(u32::MAX)) as u32).into())
+        }
         _ if among(AMOUNTS) => same(amount(text)?.into()),
         _ if among(COMMANDS) => {
             let (may_fail, line) = flag('-', text);
@@ -64,7 +67,9 @@ fn convert(key: &str, text: &str) -> Result<Properties> {
         _ if among(MONOTONIC_TIMES) => named("TimersMonotonic", vec![(key.to_owned(), microseconds(text)?)].into()),
         "OnCalendar" => named("TimersCalendar", pair()),
         "PathChanged" => named("Paths", pair()),
-        "TimeoutSec" => [convert("TimeoutStartSec", text)?, convert("TimeoutStopSec", text)?].into_iter().flatten().collect(),
+        "TimeoutSec" => {
+            [convert("TimeoutStartSec", text)?, convert("TimeoutStopSec", text)?].into_iter().flatten().collect()
+        }
         _ if key.ends_with("Sec") => named(&key.replace("Sec", "USec"), microseconds(text)?.into()),
         "StartLimitBurst" => same(text.parse::<u32>()?.into()),
         "UMask" => same(u32::from_str_radix(text, 8)?.into()),

@@ -49,7 +49,9 @@ impl Scope {
     pub fn runtime_folder(self) -> PathBuf {
         match self {
             Self::System => "/run".into(),
-            Self::User => xdg_folder("XDG_RUNTIME_DIR", format!("/run/user/{}", rustix::process::geteuid().as_raw()).into()),
+            Self::User => {
+                xdg_folder("XDG_RUNTIME_DIR", format!("/run/user/{}", rustix::process::geteuid().as_raw()).into())
+            }
         }
     }
 
@@ -59,7 +61,8 @@ impl Scope {
 
     /// The user whose timers stop at logout, if they do.
     pub fn user_without_lingering(self) -> Option<String> {
-        let user = (self == Self::User).then(|| host::find_user(&rustix::process::geteuid().as_raw().to_string()))?.ok()?;
+        let user =
+            (self == Self::User).then(|| host::find_user(&rustix::process::geteuid().as_raw().to_string()))?.ok()?;
         (!Path::new("/var/lib/systemd/linger").join(&user.name).exists()).then_some(user.name)
     }
 }

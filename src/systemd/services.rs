@@ -1,6 +1,7 @@
 //! Starting an installed config's services.
 
 use anyhow::{Context, Result};
+use chrono::TimeDelta;
 
 use super::manager::Loaded;
 use super::one_shot::OneShot;
@@ -34,21 +35,41 @@ impl Services<'_> {
         self.manager.start(&name)
     }
 
-    pub fn start_worker(&self, pipeline: &Pipeline) -> Result<()> {
+    /// Starts pipelines that have something owed, except those that an administrator has masked.
+    pub fn start_owing(&self, owing: &[&Pipeline]) -> Result<()> {
+        let is_masked = |pipeline: &Pipeline| {
+            [".timer", ".service"]
+                .iter()
+                .any(|suffix| self.installation.is_masked(&self.planner.names.pipeline(pipeline, suffix)))
+        };
+        let started = owing.iter().filter(|pipeline| !is_masked(pipeline)).map(|pipeline| self.start(pipeline));
+        started.fold(Ok(()), Result::and)
+    }
+
+    /// `false` if the pipeline has no template for workers yet.
+    pub fn start_worker(&self, pipeline: &Pipeline) -> Result<bool> {
         let worker: Unit = self.planner.worker(pipeline, &now().format("%Y%m%dT%H%M%S%3fZ").to_string());
         if self.installation.back_end == BackEnd::Transient {
             self.manager.start_transient(&worker, None)?;
-        } else {
+        } else if self.installation.folder.join(self.planner.names.pipeline(pipeline, "@.service")).exists() {
             self.manager.start(&worker.name)?;
+        } else {
+            return Ok(false);
         }
         let workers = self.manager.units(&self.planner.names.pipeline(pipeline, "@*"))?;
         let failed = workers.iter().rev().filter(|(_, unit)| unit.is_failed());
-        failed.skip(FAILED_WORKERS_KEPT).try_for_each(|(name, _)| self.manager.reset_failed(name))
+        failed.skip(FAILED_WORKERS_KEPT).try_for_each(|(name, _)| self.manager.reset_failed(name))?;
+        Ok(true)
     }
 
     /// Whether its service or a worker is running or about to.
     pub fn is_busy(&self, pipeline: &Pipeline) -> Result<bool> {
         Ok(self.manager.units(&self.planner.names.pipeline(pipeline, "[.@]*service"))?.values().any(Loaded::is_busy))
+    }
+
+    /// For a transient service that could not be replaced while it ran.
+    pub fn sync_again_soon(&self) -> Result<()> {
+        self.sync_later(None, now() + TimeDelta::seconds(15))
     }
 
     /// Has `sync` run once more at `at`, in place of any such run arranged earlier for the same reason.

@@ -38,7 +38,15 @@ impl<'a> Service<'a> {
     pub fn plain(head: Head<'a>, command: &'a str, environment: &'a str, scope: Scope) -> Self {
         // A user's manager has no `network-online.target`.
         let needs_network = scope == Scope::System;
-        Self { head, command, environment, needs_network, starts_with_timers: false, unit_settings: Vec::new(), settings: Vec::new() }
+        Self {
+            head,
+            command,
+            environment,
+            needs_network,
+            starts_with_timers: false,
+            unit_settings: Vec::new(),
+            settings: Vec::new(),
+        }
     }
 }
 

@@ -32,12 +32,17 @@ pub fn enable(folder: &Path, units: &[Unit]) -> Result<()> {
     let wants = folder.join(WANTS);
     for unit in units.iter().filter(|unit| unit.is_enabled && !wants.join(&unit.name).is_symlink()) {
         create_folder(&wants)?;
-        symlink(folder.join(&unit.name), wants.join(&unit.name)).with_context(|| format!("cannot enable {}", unit.name))?;
+        symlink(folder.join(&unit.name), wants.join(&unit.name))
+            .with_context(|| format!("cannot enable {}", unit.name))?;
     }
     if_present(files::sync_folder(&wants))?;
     Ok(())
 }
 
 fn create_folder(folder: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o755).create(folder).with_context(|| format!("cannot create {}", folder.display()))
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o755)
+        .create(folder)
+        .with_context(|| format!("cannot create {}", folder.display()))
 }

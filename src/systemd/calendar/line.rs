@@ -59,7 +59,8 @@ pub fn fields_of(instant: Instant) -> Fields {
 
 /// Lines that name exactly these instants, to the second.
 pub fn dated(instants: impl IntoIterator<Item = Instant>) -> Vec<Line> {
-    let mut rows: Vec<(i32, Fields)> = instants.into_iter().map(|instant| (instant.year(), fields_of(instant))).collect();
+    let mut rows: Vec<(i32, Fields)> =
+        instants.into_iter().map(|instant| (instant.year(), fields_of(instant))).collect();
     rows.retain(|(year, _)| *year <= LAST_YEAR);
     for field in [SECOND, MINUTE, HOUR, DAY, MONTH] {
         let mut merged: BTreeMap<(i32, Fields), u64> = BTreeMap::new();
@@ -82,7 +83,9 @@ impl fmt::Display for Line {
         if self.weekdays != ANY_WEEKDAY {
             // systemd's week starts on Monday, and its ranges cannot wrap.
             let from_monday = self.weekdays >> 1 | (self.weekdays & 1) << 6;
-            write_list(out, from_monday, |out, day| out.write_str(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"][day as usize]))?;
+            write_list(out, from_monday, |out, day| {
+                out.write_str(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"][day as usize])
+            })?;
             out.write_char(' ')?;
         }
         match &self.years {
@@ -108,7 +111,11 @@ fn write_field(out: &mut fmt::Formatter<'_>, field: usize, values: u64) -> fmt::
     // Only steps that come out even: systemd mishandles one that overshoots its field.
     let (first, count, size) = (values.trailing_zeros(), values.count_ones(), RANGES[field].end() + 1);
     let step = size / count.max(1);
-    if field >= MINUTE && count > 3 && step * count == size && (0..count).all(|index| values.unbounded_shr(first + index * step) & 1 == 1) {
+    if field >= MINUTE
+        && count > 3
+        && step * count == size
+        && (0..count).all(|index| values.unbounded_shr(first + index * step) & 1 == 1)
+    {
         return write!(out, "{first:02}/{step}");
     }
     write_list(out, values, |out, value| write!(out, "{value:02}"))

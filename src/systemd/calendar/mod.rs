@@ -53,7 +53,11 @@ impl Calendar {
         let new_year = |year| Utc.with_ymd_and_hms(year, 1, 1, 0, 0, 0).single().unwrap_or(self.now);
         let year = self.now.year();
         let mut known = self.changes.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::clone(known.entry(zone.name()).or_insert_with(|| zone.changes(new_year(year), new_year(year + YEARS_AHEAD + 1)).collect()))
+        Arc::clone(
+            known
+                .entry(zone.name())
+                .or_insert_with(|| zone.changes(new_year(year), new_year(year + YEARS_AHEAD + 1)).collect()),
+        )
     }
 }
 
@@ -93,7 +97,12 @@ mod tests {
     fn a_time_that_the_clocks_skip_gets_dated_lines() {
         assert_eq!(
             lines("TZ=America/New_York 30 2 * * *"),
-            ["*-*-* 02:30:00 America/New_York", "2026-03-08 07:00:00 UTC", "2027-03-14 07:00:00 UTC", "2028-03-12 07:00:00 UTC"]
+            [
+                "*-*-* 02:30:00 America/New_York",
+                "2026-03-08 07:00:00 UTC",
+                "2027-03-14 07:00:00 UTC",
+                "2028-03-12 07:00:00 UTC"
+            ]
         );
     }
 
@@ -103,7 +112,12 @@ mod tests {
         assert!(lines.contains(&"2026-02,03,11-02 09:00:00 UTC".to_owned()), "{lines:?}");
         assert_eq!(
             lines[lines.len() - 4..],
-            ["2027-04-01 09..23:00:00 UTC", "2027-04-02..31 *:00:00 UTC", "2027-05..12-* *:00:00 UTC", "2028..2199-*-* *:00:00 UTC"]
+            [
+                "2027-04-01 09..23:00:00 UTC",
+                "2027-04-02..31 *:00:00 UTC",
+                "2027-05..12-* *:00:00 UTC",
+                "2028..2199-*-* *:00:00 UTC"
+            ]
         );
     }
 }

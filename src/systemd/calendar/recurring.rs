@@ -28,7 +28,8 @@ pub fn lines(rule: &CronRule, changes: &[ClockChange], now: Instant) -> Option<V
 
 /// `@every` recurs on the calendar if it divides a day.
 fn grid(period: i64) -> Option<Vec<Line>> {
-    let (cycle, first_set) = [(60, SECOND), (3_600, MINUTE), (86_400, HOUR)].into_iter().find(|(cycle, _)| cycle % period == 0)?;
+    let (cycle, first_set) =
+        [(60, SECOND), (3_600, MINUTE), (86_400, HOUR)].into_iter().find(|(cycle, _)| cycle % period == 0)?;
     let mut lines = line::dated((0..cycle / period).filter_map(|index| DateTime::from_timestamp(index * period, 0)));
     for line in &mut lines {
         line.years = None;
@@ -52,7 +53,9 @@ fn by_days(cron: &CronFields, base: &Line) -> Option<Vec<Line>> {
             let last = u32::from(nth) * 7;
             line(days & between(last - 6, last), cron.nth_weekdays(nth), None)
         });
-        [line(days, cron.weekdays(), None), line(days, cron.last_weekdays(), Some(MonthEnd::LastWeek))].into_iter().chain(nth)
+        [line(days, cron.weekdays(), None), line(days, cron.last_weekdays(), Some(MonthEnd::LastWeek))]
+            .into_iter()
+            .chain(nth)
     };
     let last_day = if cron.last_day() { ANY[DAY] } else { 0 };
     let mut lines: Vec<Line> = if cron.both_days_must_match() {
@@ -71,13 +74,17 @@ fn by_days(cron: &CronFields, base: &Line) -> Option<Vec<Line>> {
 
 /// A rule such as `*/15 * * * *` ignores the zone. In UTC systemd loses none of its slots, and loads it faster.
 fn is_the_same_in_utc(cron: &CronFields, lines: &[Line], zone: Zone, changes: &[ClockChange], now: Instant) -> bool {
-    let every_hour = |line: &Line| line.weekdays == ANY_WEEKDAY && line.month_end.is_none() && line.fields[MONTH..=HOUR] == ANY[MONTH..=HOUR];
+    let every_hour = |line: &Line| {
+        line.weekdays == ANY_WEEKDAY && line.month_end.is_none() && line.fields[MONTH..=HOUR] == ANY[MONTH..=HOUR]
+    };
     let keeps_minutes = |at: Instant| {
         let (offset, minutes) = (zone.offset_at(at.timestamp()), cron.minutes());
         let turn = (offset / 60).rem_euclid(60);
         offset % 60 == 0 && (minutes << turn | minutes >> (60 - turn)) & ANY[MINUTE] == minutes
     };
-    !cron.fixed_time && lines.iter().all(every_hour) && changes.iter().map(|change| change.at).chain([now]).all(keeps_minutes)
+    !cron.fixed_time
+        && lines.iter().all(every_hour)
+        && changes.iter().map(|change| change.at).chain([now]).all(keeps_minutes)
 }
 
 /// The slots around a clock change that systemd could pass over.

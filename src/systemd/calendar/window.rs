@@ -34,7 +34,8 @@ pub fn lines(schedule: &Schedule, now: Instant) -> Window {
     });
     exact.unwrap_or_else(|| {
         // Too dense to list, or it does not evaluate. A wake then finds what is owed, or reports why not.
-        let sample: Vec<Instant> = schedule.slots(hour - TICK, hour + TimeDelta::hours(3)).take(MOST_SLOTS).map_while(Result::ok).collect();
+        let sample: Vec<Instant> =
+            schedule.slots(hour - TICK, hour + TimeDelta::hours(3)).take(MOST_SLOTS).map_while(Result::ok).collect();
         let mut fields = hourly_fields(&sample);
         if sample.len() == MOST_SLOTS {
             fields[MINUTE] = ANY[MINUTE];
@@ -45,7 +46,8 @@ pub fn lines(schedule: &Schedule, now: Instant) -> Window {
 
 /// `None` if the slots in `[start, end)` are too many.
 fn stretch(schedule: &Schedule, start: Instant, end: Instant) -> Result<Option<Vec<Line>>> {
-    let mut slots: Vec<Instant> = schedule.slots(start - TICK, end - TICK).take(MOST_SLOTS + 1).collect::<Result<_>>()?;
+    let mut slots: Vec<Instant> =
+        schedule.slots(start - TICK, end - TICK).take(MOST_SLOTS + 1).collect::<Result<_>>()?;
     if slots.len() > MOST_SLOTS {
         return Ok(None);
     }
@@ -78,6 +80,7 @@ fn tail(from: Instant, fields: line::Fields) -> Vec<Line> {
         Line::in_utc(Some(year..=year), fields)
     };
     let later_years = Line::in_utc(Some(year + 1..=LAST_YEAR), fields);
-    let lines = [rest_of(HOUR, from.hour()), rest_of(DAY, from.day() + 1), rest_of(MONTH, from.month() + 1), later_years];
+    let lines =
+        [rest_of(HOUR, from.hour()), rest_of(DAY, from.day() + 1), rest_of(MONTH, from.month() + 1), later_years];
     lines.into_iter().filter(|line| year < LAST_YEAR && !line.fields.contains(&0)).collect()
 }

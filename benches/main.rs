@@ -1,0 +1,19 @@
+//! Whole processes, side by side with whichever peers are on `PATH`. See docs/benchmarks.md.
+//!
+//! `cargo bench` runs every group, and `cargo bench -- NAME...` only those named.
+
+mod measure;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+mod runs;
+
+const GROUPS: &[(&str, fn())] = &[("run", runs::one_run), ("validate", runs::validate)];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, group) in GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
+        println!("\n## {name}");
+        group();
+    }
+}

@@ -1,0 +1,93 @@
+//! Timing commands in turns, so that a noisy moment hits them all alike.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use wait4::Wait4;
+
+/// Medians.
+#[derive(Clone, Copy, Debug)]
+pub struct Cost {
+    pub wall: Duration,
+    /// With that of the children that it waited for.
+    pub cpu: Duration,
+    /// Never below this benchmark's own size, which a new process starts with.
+    pub peak_bytes: u64,
+}
+
+/// A label, and a way to set up one run. Setting up is not timed.
+pub type Contestant<'a> = (&'a str, &'a dyn Fn() -> Command);
+
+/// Runs each `rounds` times after one warm-up, prints a line for each, and returns their costs.
+pub fn race<const N: usize>(rounds: usize, contestants: [Contestant<'_>; N]) -> [Cost; N] {
+    let turns: Vec<[Cost; N]> = (0..=rounds).map(|_| contestants.map(|(_, prepare)| once(prepare()))).collect();
+    std::array::from_fn(|index| {
+        let own = || turns[1..].iter().map(|turn| turn[index]);
+        let cost = Cost {
+            wall: median(own().map(|cost| cost.wall)),
+            cpu: median(own().map(|cost| cost.cpu)),
+            peak_bytes: median(own().map(|cost| cost.peak_bytes)),
+        };
+        let (wall, cpu, peak) = (millis(cost.wall), millis(cost.cpu), cost.peak_bytes as f64 / f64::from(1 << 20));
+        println!("{:<52} {wall:>9.1} ms wall {cpu:>9.1} ms CPU {peak:>6.1} MiB", contestants[index].0);
+        cost
+    })
+}
+
+fn once(mut command: Command) -> Cost {
+    let start = Instant::now();
+    let used = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap().wait4().unwrap();
+    let wall = start.elapsed();
+    assert!(used.status.success(), "{command:?} ended with {}", used.status);
+    Cost { wall, cpu: used.rusage.utime + used.rusage.stime, peak_bytes: used.rusage.maxrss }
+}
+
+pub fn median<T: Ord>(values: impl IntoIterator<Item = T>) -> T {
+    let mut values: Vec<T> = values.into_iter().collect();
+    values.sort();
+    values.swap_remove(values.len() / 2)
+}
+
+pub fn millis(length: Duration) -> f64 {
+    length.as_secs_f64() * 1e3
+}
+
+pub fn print_ratio(what: &str, numerator: Duration, denominator: Duration, target: &str) {
+    println!("=> {what}: {:.2} (target: {target})", numerator.as_secs_f64() / denominator.as_secs_f64());
+}
+
+/// A peer on `PATH`. Says so if there is none.
+pub fn peer(program: &str) -> Option<PathBuf> {
+    let found = crestic::host::find_program(program, &std::env::var_os("PATH").unwrap_or_default());
+    if found.is_none() {
+        println!("not compared: there is no {program} on PATH");
+    }
+    found
+}
+
+/// Five-field cron expressions of the kinds that people write.
+pub fn schedules(count: usize) -> Vec<String> {
+    let mut random = fastrand::Rng::with_seed(count as u64);
+    let mut schedule = || {
+        let (minute, hour) = (random.u8(0..60), random.u8(0..24));
+        match random.u8(0..6) {
+            0 => format!("*/{} * * * *", [5, 10, 15, 30][random.usize(0..4)]),
+            1 => format!("{minute} * * * *"),
+            2 => format!("{minute} {hour} * * 1-5"),
+            3 => format!("{minute} {hour} {} * *", random.u8(1..29)),
+            _ => format!("{minute} {hour} * * *"),
+        }
+    };
+    (0..count).map(|_| schedule()).collect()
+}
+
+/// A config of one-job pipelines named `p0` and so on.
+pub fn config(count: usize) -> String {
+    let pipeline = |(index, cron): (usize, &String)| {
+        format!(
+            "  - name: p{index}\n    cron: \"{cron}\"\n    jobs:\n      - type: command\n        command: echo {index}\n"
+        )
+    };
+    "pipelines:\n".to_owned() + &schedules(count).iter().enumerate().map(pipeline).collect::<String>()
+}
