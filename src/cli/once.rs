@@ -146,5 +146,5 @@ fn prepare(config: &Config, pipeline: &Pipeline, launch: &Launch, context: &Cont
     }
     let ledger = Ledger::of(config, &context.host);
     ledger.remember_addresses(config)?;
-    ledger.enrol_some(std::slice::from_ref(pipeline), now(), Some(now())).map(drop)
+    ledger.enrol_some([pipeline], now(), Some(now())).map(drop)
 }

@@ -123,7 +123,7 @@ impl Ledger {
     /// The same for only some of the config's pipelines.
     pub fn enrol_some<'a>(
         &'a self,
-        pipelines: &'a [Pipeline],
+        pipelines: impl IntoIterator<Item = &'a Pipeline>,
         now: Instant,
         first_run_after: Option<Instant>,
     ) -> Result<Vec<&'a Pipeline>> {
