@@ -39,6 +39,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
     let (stop, pinger) = (Stop::on_signals()?, Pinger::default());
     let pinger = (!arguments.no_healthcheck && !arguments.dry_run).then_some(&pinger);
+    let slot = arguments.slot.map(|slot| slot.in_zone(context.host.zone));
     let mut all = Woken::default();
     loop {
         let config = context.load(arguments.unit.load_options())?;
@@ -49,7 +50,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
         };
         if arguments.dry_run {
             if !arguments.if_due {
-                rehearsal::of_run_by_hand(&runner, pipeline)?;
+                rehearsal::of_run_by_hand(&runner, pipeline, slot)?;
             } else if !rehearsal::of_wake(&runner, pipeline, Waking::Timer)? {
                 log::info!("{}: nothing is owed", log::printable(&pipeline.name));
             }
@@ -60,7 +61,6 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
         // Without it the run is still possible, and reports its own trouble if not.
         ledger.remember_addresses(&config).unwrap_or_else(|error| log::warning!("{error:#}"));
         if !arguments.if_due {
-            let slot = arguments.slot.map(|slot| slot.in_zone(context.host.zone));
             let succeeded = runner.run_by_hand(pipeline, slot)?;
             ledger.save_progress(now())?;
             return Ok(exit_code(succeeded));

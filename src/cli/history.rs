@@ -1,13 +1,17 @@
 //! `crestic history`
 
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use chrono::SubsecRound;
 
-use super::{Context, context, print_json, stdout, table};
-use crate::ledger::{Ledger, Record};
+use super::screen::{Screen, Span};
+use super::table::{Row, Table};
+use super::{Context, context, print_json};
+use crate::ledger::{JobRecord, Ledger, Record};
 use crate::log;
-use crate::time::{describe_duration, local_text};
+use crate::time::{Zone, describe_duration, local_text};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -39,20 +43,48 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
     } else if records.is_empty() {
         log::info!("nothing has run yet");
     } else {
-        let row = |record: &Record| {
-            [
-                record.pipeline.clone(),
-                record.slot.map_or_else(|| "by hand".to_owned(), |slot| local_text(slot, context.host.zone)),
-                record.outcome.to_string(),
-                record.duration().map(describe_duration).unwrap_or_default(),
-                record.reason.clone().unwrap_or_default(),
-            ]
-        };
-        table::write(
-            &mut stdout(),
-            ["PIPELINE", "SLOT", "OUTCOME", "TOOK", "REASON"],
-            &records.iter().map(row).collect::<Vec<_>>(),
-        )?;
+        let mut screen = Screen::stdout();
+        write_table(&mut screen, &records, context.host.zone)?;
+        screen.finish()?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn write_table(screen: &mut Screen, records: &[Record], zone: Zone) -> io::Result<()> {
+    let heading = ["PIPELINE", "SLOT", "OUTCOME", "TOOK"];
+    let table = Table { heading, expendable: None, remark_heading: Some("NOTES") };
+    table.write(screen, records.iter().map(|record| row(record, zone)))
+}
+
+fn row(record: &Record, zone: Zone) -> Row<4> {
+    let cells = [
+        Span::plain(&record.pipeline),
+        Span::plain(record.slot.map_or_else(|| "by hand".to_owned(), |slot| local_text(slot, zone))),
+        Span::outcome(record.outcome),
+        Span::plain(record.duration().map(describe_duration).unwrap_or_default()),
+    ];
+    Row { cells: cells.map(|cell| vec![cell]), remarks: notes(record, zone).map(Span::plain).collect() }
+}
+
+/// What there is to say about a record besides its slot, outcome and length.
+fn notes(record: &Record, zone: Zone) -> impl Iterator<Item = String> {
+    let start = record.started.filter(|_| record.by_hand).map(|started| {
+        let deed = if record.slot.is_some() { "made up by hand at" } else { "at" };
+        format!("{deed} {}", local_text(started.trunc_subsecs(0), zone))
+    });
+    let stretch = record.last_slot.map(|last| {
+        let slots = record.slots.map_or_else(|| "every slot".to_owned(), |count| log::counted(count, "slot"));
+        format!("{slots} up to {}", local_text(last, zone))
+    });
+    let jobs = record.jobs.iter().filter_map(|job| Some(format!("{}: {}", job.name, job_notes(job)?)));
+    start.into_iter().chain(stretch).chain(record.reason.clone()).chain(jobs)
+}
+
+/// Retries, and what the job's type has to tell, such as a snapshot's id.
+fn job_notes(job: &JobRecord) -> Option<String> {
+    let attempts = (job.attempts > 1).then(|| format!("{} attempts", job.attempts));
+    let details = job.details.iter().map(|(key, value)| {
+        format!("{} {}", key.replace('_', " "), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    });
+    Some(attempts.into_iter().chain(details).collect::<Vec<_>>().join(", ")).filter(|notes| !notes.is_empty())
 }

@@ -1,5 +1,7 @@
 //! The command line, with a file for each command: arguments in, text out.
 
+mod calendar;
+mod completion;
 mod context;
 mod cron;
 mod exec_pipeline;
@@ -7,11 +9,16 @@ mod generate;
 mod history;
 mod import;
 mod install_units;
+mod missed;
 mod once;
+mod pause;
 mod rehearsal;
 mod run;
+mod schema;
+mod screen;
 mod slots;
 mod start;
+mod status;
 mod sync;
 mod table;
 mod uninstall_units;
@@ -88,12 +95,26 @@ enum Command {
     Next(slots::NextArguments),
     /// Show the slots between two times
     List(slots::ListArguments),
+    /// Draw months with coming slots and past outcomes
+    Calendar(calendar::Arguments),
+    /// Show whether every pipeline is healthy, and exit 1 if not
+    Status(status::Arguments),
     /// Show past runs and the slots that did not run
     History(history::Arguments),
+    /// List the slots that did not succeed, and why
+    Missed(missed::Arguments),
+    /// Skip a pipeline's slots until it is resumed
+    Pause(pause::PauseArguments),
+    /// End a pause
+    Resume(pause::ResumeArguments),
 
     /// Turn the jobs of another scheduler into a config
     #[command(subcommand)]
     Import(import::Source),
+    /// Print the config's JSON Schema, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completion(completion::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -142,9 +163,16 @@ impl Command {
 
             Self::Next(arguments) => slots::next(&arguments, context),
             Self::List(arguments) => slots::list(&arguments, context),
+            Self::Calendar(arguments) => calendar::run(&arguments, context),
+            Self::Status(arguments) => status::run(&arguments, context),
             Self::History(arguments) => history::run(&arguments, context),
+            Self::Missed(arguments) => missed::run(&arguments, context),
+            Self::Pause(arguments) => pause::pause(&arguments, context),
+            Self::Resume(arguments) => pause::resume(&arguments, context),
 
             Self::Import(source) => import::run(&source),
+            Self::Schema => schema::run(),
+            Self::Completion(arguments) => completion::run(&arguments, context),
         }
     }
 }

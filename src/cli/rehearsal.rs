@@ -8,7 +8,7 @@ use crate::config::Pipeline;
 use crate::ledger::Step;
 use crate::log;
 use crate::runner::{Runner, Waking};
-use crate::time::utc_text;
+use crate::time::{Instant, utc_text};
 
 const MOST_STEPS: usize = 20;
 
@@ -36,7 +36,9 @@ pub fn of_wake(runner: &Runner<'_>, pipeline: &Pipeline, waking: Waking) -> Resu
     Ok(!steps.is_empty())
 }
 
-pub fn of_run_by_hand(runner: &Runner<'_>, pipeline: &Pipeline) -> Result<()> {
-    writeln!(io::stdout(), "{}: would run now", log::printable(&pipeline.name))?;
+pub fn of_run_by_hand(runner: &Runner<'_>, pipeline: &Pipeline, slot: Option<Instant>) -> Result<()> {
+    slot.map(|slot| runner.check_slot(pipeline, slot)).transpose()?;
+    let deed = slot.map_or_else(|| "run now".to_owned(), |slot| format!("make up the slot {}", utc_text(slot)));
+    writeln!(io::stdout(), "{}: would {deed}", log::printable(&pipeline.name))?;
     runner.rehearse(pipeline)
 }

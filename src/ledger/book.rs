@@ -76,6 +76,16 @@ impl<'a> Book<'a> {
         Ok(records)
     }
 
+    /// The last run that has ended, however many skips have come since. Changes nothing.
+    pub fn last_run(&self) -> Result<Option<Record>> {
+        for count in [1, 32, usize::MAX] {
+            if let Some(run) = self.last_records(count)?.into_iter().rfind(Record::is_run) {
+                return Ok(Some(run));
+            }
+        }
+        Ok(None)
+    }
+
     /// Where the pipeline stands. Changes nothing.
     pub fn peek(&self, now: Instant) -> Result<Standing<'a>> {
         self.peek_from(&*self.ledger.state.read()?, now, None)
@@ -226,6 +236,7 @@ impl Standing<'_> {
             .hold
             .as_ref()
             .filter(|hold| hold.slot > self.position.cursor || self.position.reruns.contains(&hold.slot))
+            .filter(|hold| !self.position.already_run.contains(&hold.slot))
     }
 
     /// Whether a wake would have anything to run, record or wait for.

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::record::Record;
+use super::record::{Outcome, Record};
 use super::tally::Tally;
 use crate::files::{self, if_present};
 
@@ -22,11 +22,15 @@ struct Line<'a> {
     tally: &'a Tally,
     /// Counts on through trimming.
     number: usize,
+    /// Set on a plain success, to the bytes of those in a row before it, so that readers can jump over them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plain_before: Option<u64>,
 }
 
 #[derive(Deserialize)]
 struct RecordOnly {
     record: Record,
+    plain_before: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,6 +55,35 @@ impl History {
 
     pub fn records(&self) -> Result<Vec<Record>> {
         self.last_records(usize::MAX)
+    }
+
+    /// Newest first, the records that are no success, or that make good an earlier one. The cost
+    /// follows their number, however many successes lie between them.
+    pub fn notable_records(&self) -> Result<impl Iterator<Item = Result<Record>>> {
+        let unreadable = || format!("cannot read {}", self.path.display());
+        let file = if_present(File::open(&self.path)).with_context(unreadable)?;
+        let mut end = file.as_ref().map_or(Ok(0), |file| file.metadata().map(|file| file.len()))?;
+        let mut next = move || -> io::Result<Option<Record>> {
+            while let Some(file) = file.as_ref().filter(|_| end > 0) {
+                let line = line_ending_at(file, end)?;
+                end -= line.len() as u64;
+                match serde_json::from_slice(&line) {
+                    Ok(RecordOnly { plain_before: Some(bytes), .. }) => end = end.saturating_sub(bytes),
+                    Ok(RecordOnly { record, .. }) => return Ok(Some(record)),
+                    Err(_) => {}
+                }
+            }
+            Ok(None)
+        };
+        Ok(std::iter::from_fn(move || next().with_context(unreadable).transpose()))
+    }
+
+    /// The bytes of the plain successes in a row that the file ends with.
+    fn plain_ending(&self) -> io::Result<u64> {
+        let Some(file) = if_present(File::open(&self.path))? else { return Ok(0) };
+        let line = line_ending_at(&file, file.metadata()?.len())?;
+        let last = serde_json::from_slice::<RecordOnly>(&line).ok().filter(|_| line.ends_with(b"\n"));
+        Ok(last.and_then(|last| last.plain_before).map_or(0, |before| before + line.len() as u64))
     }
 
     fn ending(&self) -> Result<Ending> {
@@ -87,8 +120,12 @@ impl History {
 
     /// The caller holds the pipeline's lock.
     pub(super) fn append(&self, record: &Record, tally: &Tally) -> Result<()> {
-        let number = self.ending()?.number + 1;
-        let mut line = serde_json::to_vec(&Line { record, tally, number })?;
+        let before = self.ending()?;
+        let number = before.number + 1;
+        let is_second_go = |slot| record.by_hand || before.tally.reruns.iter().any(|rerun| rerun.slot == slot);
+        let is_plain = record.outcome == Outcome::Succeeded && !record.slot.is_some_and(is_second_go);
+        let plain_before = is_plain.then(|| self.plain_ending().unwrap_or(0));
+        let mut line = serde_json::to_vec(&Line { record, tally, number, plain_before })?;
         line.push(b'\n');
         self.append_line(line).with_context(|| format!("cannot write {}", self.path.display()))?;
         if number > RECORDS_KEPT && number.is_multiple_of(RECORDS_KEPT) {
@@ -120,11 +157,24 @@ impl History {
     }
 }
 
+/// The line that ends at this offset, with its newline if it has one.
+fn line_ending_at(file: &File, end: u64) -> io::Result<Vec<u8>> {
+    let mut size = 1_024;
+    loop {
+        let mut bytes = vec![0; end.min(size) as usize];
+        file.read_exact_at(&mut bytes, end.saturating_sub(size))?;
+        match bytes.iter().rev().skip(1).position(|&byte| byte == b'\n') {
+            Some(length) => return Ok(bytes.split_off(bytes.len() - 1 - length)),
+            None if size >= end => return Ok(bytes),
+            None => size *= 4,
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use chrono::DateTime;
 
-    use super::super::record::Outcome;
     use super::*;
 
     fn add(history: &History, second: i64, padding: usize) {
@@ -148,6 +198,26 @@ mod tests {
         add(&history, 3, 5_000);
         assert_eq!(seconds(history.records().unwrap()), [1, 2, 3]);
         assert_eq!(seconds(history.last_records(2).unwrap()), [2, 3]);
+    }
+
+    #[test]
+    fn jumping_over_successes_loses_no_other_record_to_trimming_or_torn_lines() {
+        let folder = tempfile::tempdir().unwrap();
+        let history = History { path: folder.path().join("h") };
+        let mut random = fastrand::Rng::with_seed(7);
+        for second in 1..=2_100 {
+            let success = Record::new("p", DateTime::from_timestamp(second, 0), Outcome::Succeeded);
+            match random.u8(..40) {
+                0 => add(&history, second, random.usize(..6_000)),
+                1 => OpenOptions::new().append(true).open(&history.path).unwrap().write_all(b"{\"rec").unwrap(),
+                _ => history.append(&success, &Tally::default()).unwrap(),
+            }
+        }
+        let mut expected = history.records().unwrap();
+        expected.retain(|record| record.outcome != Outcome::Succeeded);
+        expected.reverse();
+        assert!(expected.len() > 10);
+        assert_eq!(history.notable_records().unwrap().collect::<Result<Vec<_>>>().unwrap(), expected);
     }
 
     #[test]

@@ -15,10 +15,12 @@
 
 mod addresses;
 mod book;
+mod gaps;
 mod history;
 mod lock;
 mod open_book;
 mod owed;
+mod pausing;
 mod reconcile;
 mod record;
 mod request;
@@ -38,6 +40,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 
 pub use book::{Book, Standing};
+pub use gaps::{Gap, Unsettled};
 pub use history::{History, RECORDS_KEPT};
 pub use lock::Lock;
 pub use open_book::OpenBook;

@@ -82,6 +82,7 @@ impl Stretch {
         Record {
             last_slot: several.then_some(self.last),
             slots: several.then(count).filter(|count| (2..=MOST_COUNTED).contains(count)),
+            schedule: (several && matches!(schedule, Schedule::Cron(_))).then(|| schedule.definition()),
             reason: Some(
                 self.detail.as_ref().map_or_else(|| reason.to_owned(), |detail| format!("{reason}: {detail}")),
             ),

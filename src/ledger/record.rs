@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
+use crate::schedule::Definition;
 use crate::time::{Instant, utc_text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +18,11 @@ pub enum Outcome {
     Interrupted,
     Skipped,
     Missed,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 6] =
+        [Self::Succeeded, Self::Failed, Self::TimedOut, Self::Interrupted, Self::Skipped, Self::Missed];
 }
 
 impl fmt::Display for Outcome {
@@ -79,6 +85,9 @@ pub struct Record {
     /// How many slots a stretch has, unless they were too many to count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slots: Option<usize>,
+    /// A stretch's cron rules, so that its slots can be listed after the schedule has changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<Definition>,
     pub started: Option<Instant>,
     /// `None` if nothing ran, or if the runner died and no one knows when.
     pub finished: Option<Instant>,
@@ -121,6 +130,7 @@ impl Record {
             slot,
             last_slot: None,
             slots: None,
+            schedule: None,
             started: None,
             finished: None,
             outcome,

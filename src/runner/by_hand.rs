@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::report::{Occasion, Ticket};
 use super::run::Run;
 use super::wake::SEAT_GLANCE;
-use super::{Runner, Urgency};
+use super::{Runner, Urgency, conditions};
 use crate::config::Pipeline;
 use crate::ledger::{Book, Outcome, Standing};
 use crate::log;
@@ -17,6 +17,9 @@ impl Runner<'_> {
     /// Waits for a seat, runs, and says whether that succeeded. `makes_up` is a past slot to run for.
     pub fn run_by_hand(&self, pipeline: &Pipeline, makes_up: Option<Instant>) -> Result<bool> {
         let book = self.ledger.book(pipeline);
+        if let Some(unmet) = conditions::unmet_by_machine(&pipeline.conditions) {
+            log::warning!("{}: {unmet}, but a run by hand ignores conditions", log::printable(&pipeline.name));
+        }
         let mut has_waited = false;
         let ticket = loop {
             let open = book.open()?;
@@ -40,6 +43,12 @@ impl Runner<'_> {
         Ok(self.see_through(pipeline, ticket)?.outcome == Outcome::Succeeded)
     }
 
+    /// Fails if `slot` could not be made up now. Changes nothing.
+    pub fn check_slot(&self, pipeline: &Pipeline, slot: Instant) -> Result<()> {
+        let book = self.ledger.book(pipeline);
+        check_can_make_up(&book, &book.peek(now())?, slot)
+    }
+
     /// Has each job say what it would do. Runs no hook and records nothing.
     pub fn rehearse(&self, pipeline: &Pipeline) -> Result<()> {
         let record = Occasion::ByHand { run_id: Uuid::new_v4(), makes_up: None }.record(pipeline, now());
@@ -54,13 +63,15 @@ fn check_can_make_up(book: &Book<'_>, standing: &Standing<'_>, slot: Instant) ->
     ensure!(slot <= standing.now, "the slot {text} has not come yet");
     ensure!(standing.running.iter().all(|run| run.slot != Some(slot)), "the slot {text} is running now");
     let mut records = book.history().records()?;
-    records.retain(|record| record.slot == Some(slot) || record.last_slot == Some(slot));
+    records.retain(|record| record.slot == Some(slot));
     ensure!(
         records.iter().all(|record| record.outcome != Outcome::Succeeded),
         "the slot {text} has succeeded already; leave out --slot to run the pipeline again"
     );
+    // A slot of an earlier schedule is known only from its gap.
+    let is_listed = book.gaps_at(standing, &(slot..slot + TICK))?.iter().any(|gap| gap.is_certain_of(slot));
     ensure!(
-        !records.is_empty() || standing.schedule.first_in(slot - TICK, slot)?.is_some(),
+        is_listed || standing.schedule.first_in(slot - TICK, slot)?.is_some(),
         "{text} is not one of this pipeline's slots; `crestic missed` lists those that can be made up"
     );
     Ok(())

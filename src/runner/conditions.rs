@@ -11,7 +11,7 @@ use super::Runner;
 use super::report::Occasion;
 use super::run::Run;
 use super::step::Step;
-use crate::config::Pipeline;
+use crate::config::{Conditions, Pipeline};
 use crate::time::{Instant, now};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
@@ -19,14 +19,10 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 impl Runner<'_> {
     /// The first condition that does not hold, in words.
     pub(super) fn unmet_condition(&self, pipeline: &Pipeline, slot: Instant) -> Result<Option<String>> {
-        let conditions = &pipeline.conditions;
-        if let Some(folder) = conditions.mounted.iter().find(|folder| !is_mount_point(folder)) {
-            return Ok(Some(format!("{} is not mounted", folder.display())));
+        if let Some(unmet) = unmet_by_machine(&pipeline.conditions) {
+            return Ok(Some(unmet));
         }
-        if conditions.ac_power && is_on_battery(Path::new("/sys/class/power_supply")) {
-            return Ok(Some("the machine is on battery power".to_owned()));
-        }
-        let Some(line) = &conditions.command else { return Ok(None) };
+        let Some(line) = &pipeline.conditions.command else { return Ok(None) };
         let record = Occasion::Slot(slot).record(pipeline, now());
         let run = Run::new(*self, pipeline, &record, None)?;
         let (scope, entered) = run.scope();
@@ -34,6 +30,15 @@ impl Runner<'_> {
         let result = entered.and_then(|()| step.execute(step.command_for(line)?));
         Ok(result.err().map(|failure| run.explain(&failure.within("the condition's command"))))
     }
+}
+
+/// The same for the conditions that run nothing.
+pub(super) fn unmet_by_machine(conditions: &Conditions) -> Option<String> {
+    if let Some(folder) = conditions.mounted.iter().find(|folder| !is_mount_point(folder)) {
+        return Some(format!("{} is not mounted", folder.display()));
+    }
+    (conditions.ac_power && is_on_battery(Path::new("/sys/class/power_supply")))
+        .then(|| "the machine is on battery power".to_owned())
 }
 
 fn is_mount_point(folder: &Path) -> bool {

@@ -3,6 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod calendar;
+mod conditions;
+mod editors;
 mod foreground;
 mod import;
 mod jobs;
+mod missed;
+mod pause;
+mod status;

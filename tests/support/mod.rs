@@ -106,6 +106,42 @@ impl Sandbox {
     }
 }
 
+impl Sandbox {
+    /// `p` with a daily slot two hours ago, of which the last `days` are owed. Returns them, oldest first.
+    pub fn after_outage(days: i64, keys: &str) -> (Self, Vec<String>) {
+        let latest = hours_ago(2);
+        let sandbox = Self::with_pipeline(&format!("cron: '{}', {keys}", daily_at(latest)));
+        sandbox.set_last_run(&["p"], hours_ago(24 * days - 10));
+        let slot = |age| (latest - TimeDelta::days(age)).format("%FT%TZ").to_string();
+        (sandbox, (0..days).rev().map(slot).collect())
+    }
+
+    /// `SLOT OUTCOME` for each entry of `crestic missed`.
+    pub fn missed(&self, arguments: &[&str]) -> Vec<String> {
+        let listed = self.run(&[&["missed", "--json"], arguments].concat()).succeeds().json();
+        let text = |entry: &Value| format!("{} {}", entry["slot"], entry["outcome"]).replace('"', "");
+        listed.as_array().unwrap().iter().map(text).collect()
+    }
+
+    /// The first pipeline's entry in `crestic status --json`, whose exit code must agree with it.
+    #[track_caller]
+    pub fn status(&self) -> Value {
+        let ran = self.run(&["status", "--json"]);
+        let entry = ran.json()[0].take();
+        ran.exits(i32::from(entry["healthy"] != true));
+        entry
+    }
+
+    /// Checks the first pipeline's health, and how each of its problems starts.
+    #[track_caller]
+    pub fn has_status(&self, healthy: bool, starts: &[&str]) {
+        let entry = self.status();
+        let problems = entry["problems"].as_array().unwrap();
+        let fits = problems.iter().zip(starts).all(|(problem, start)| problem.as_str().unwrap().starts_with(start));
+        assert!(entry["healthy"] == healthy && fits && problems.len() == starts.len(), "{entry:#}");
+    }
+}
+
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
@@ -141,6 +177,14 @@ impl Ran {
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
         assert!(self.stdout.contains(text), "no {text:?} in stdout: {}", self.stdout);
+        self
+    }
+
+    /// Checks that stdout has no line over 80 columns, and nothing that could steer a terminal.
+    #[track_caller]
+    pub fn fits_the_screen(self) -> Self {
+        let fits = |line: &str| line.chars().count() <= 80 && !line.contains(char::is_control);
+        assert!(self.stdout.split('\n').all(fits), "{}", self.stdout);
         self
     }
 

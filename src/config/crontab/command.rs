@@ -15,7 +15,9 @@ pub fn split_input(field: &str) -> (String, Option<String>) {
             _ => command.push(character),
         }
     }
-    (command, None)
+    let trimmed = command.trim_end_matches(super::is_blank);
+    // A blank after a backslash is part of a word.
+    (if trimmed.ends_with('\\') { &command } else { trimmed }.to_owned(), None)
 }
 
 fn input(written: &str) -> Option<String> {

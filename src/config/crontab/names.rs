@@ -36,7 +36,8 @@ pub fn choose(commands: &[&str]) -> Vec<String> {
 
 /// The program's name, alone and with the last argument that says something.
 fn short_and_long(command: &str) -> (String, String) {
-    let simple_commands = command.split([';', '&', '|', '(', ')', '{', '}', '`']);
+    let command = without_substitutions(command);
+    let simple_commands = command.split([';', '&', '|']);
     let Some(words) = simple_commands.map(from_program_on).find(|words| !words.is_empty()) else {
         return ("job".to_owned(), "job".to_owned());
     };
@@ -50,9 +51,22 @@ fn short_and_long(command: &str) -> (String, String) {
     (program.clone(), argument.map_or_else(|| program.clone(), |argument| format!("{program}-{argument}")))
 }
 
+/// `command` without what stands in `$(…)`, which only works out an argument.
+fn without_substitutions(command: &str) -> String {
+    let (mut depth, mut previous) = (0_usize, ' ');
+    let is_outside = |&character: &char| {
+        depth += usize::from(character == '(' && (depth > 0 || previous == '$'));
+        let is_outside = depth == 0;
+        depth -= usize::from(character == ')' && depth > 0);
+        previous = character;
+        is_outside
+    };
+    command.chars().filter(is_outside).collect()
+}
+
 /// The words of a simple command from its program up to any redirection. None for a prelude.
 fn from_program_on(simple_command: &str) -> Vec<&str> {
-    let words = simple_command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
+    let words = simple_command.split_whitespace().map(|word| word.trim_matches(['"', '\'', '(', ')']));
     let mut words = words.take_while(|word| !word.contains(['<', '>']) && !word.starts_with('#'));
     let mut operand_follows = false;
     while let Some(word) = words.next() {
@@ -95,6 +109,7 @@ mod tests {
             ("[ -x /opt/tidy ] && if [ ! -d /x ]; then nice -n 10 /opt/tidy; fi", "tidy"),
             ("cd /srv && MODE=1 flock -n /run/a.lock /usr/bin/python3 sync.py --all", "sync"),
             ("command -v rotate >/dev/null && sudo -u app rotate 1", "rotate"),
+            ("[ $(date +%d) -le 7 ] && perl -e 'sleep(rand(9))' && (cd /; { scrub; })", "scrub"),
             ("> /tmp/stamp", "job"),
         ] {
             assert_eq!(choose(&[command]), [name]);
