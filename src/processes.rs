@@ -19,10 +19,10 @@ pub struct Status {
     pub session: i32,
     /// Seconds since the kernel started.
     pub started: u64,
-    is_zombie: bool,
+    pub is_zombie: bool,
 }
 
-fn status(pid: i32) -> Option<Status> {
+pub fn status(pid: i32) -> Option<Status> {
     let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The program's name comes first, in brackets, and may hold anything.
     let after_name = line.rsplit(|&byte| byte == b')').next()?;

@@ -13,6 +13,7 @@ mod missed;
 mod once;
 mod pause;
 mod rehearsal;
+mod restic;
 mod run;
 mod schema;
 mod screen;
@@ -108,6 +109,9 @@ enum Command {
     /// End a pause
     Resume(pause::ResumeArguments),
 
+    #[command(flatten)]
+    Restic(restic::Command),
+
     /// Turn the jobs of another scheduler into a config
     #[command(subcommand)]
     Import(import::Source),
@@ -169,6 +173,8 @@ impl Command {
             Self::Missed(arguments) => missed::run(&arguments, context),
             Self::Pause(arguments) => pause::pause(&arguments, context),
             Self::Resume(arguments) => pause::resume(&arguments, context),
+
+            Self::Restic(command) => restic::run(command, context),
 
             Self::Import(source) => import::run(&source),
             Self::Schema => schema::run(),

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 
 use serde_json::{Value as Json, json};
 
-use super::fields::Field;
+use super::fields::{At, Field};
+use super::flat::{self, FlatJobs, FlatKeys};
+use super::ping_url::PingUrl;
 use super::pipeline::{self, BrokenPipeline, Pipeline};
 use super::reader::Reader;
+use super::restic::{self, Repositories, RepositoryMap};
 use super::section::{self, section};
 use super::timing::{Defaults, Policy};
 use super::yaml::{self, Node};
@@ -20,12 +23,14 @@ pub(super) struct Document {
     pub state_dir: Option<PathBuf>,
     pub pipelines: Vec<Pipeline>,
     pub broken: Vec<BrokenPipeline>,
+    pub repositories: Repositories,
+    pub is_flat: bool,
     /// Faults outside any pipeline. With one of these, nothing runs.
     pub general_faults: Vec<Diagnostic>,
 }
 
 /// Stands for `pipelines:`, whose items are read one by one so that a fault stays in its own.
-struct PipelineList;
+pub(super) struct PipelineList;
 
 impl Field for PipelineList {
     fn read(_: &Node<'_>, _: &mut Reader<'_>) -> Option<Self> {
@@ -43,6 +48,15 @@ section! {
         "timezone" timezone: Zone,
         /// Where locks, state and history are kept. Default: `~/.crestic`.
         "state_dir" state_dir: String,
+        /// restic repositories, by the names that jobs use for them.
+        "repositories" _repositories: RepositoryMap,
+        /// The address to ping for pipelines that have none of their own.
+        "healthcheck_url" healthcheck_url: At<String>,
+    }
+}
+
+section! {
+    struct ListKeys {
         /// The list of pipelines.
         required "pipelines" _pipelines: PipelineList,
     }
@@ -64,12 +78,26 @@ pub(super) fn read(text: &str, reader: &mut Reader<'_>) -> Document {
     if super::ryacron::is_form_of(&root) {
         return super::ryacron::read(&root, reader);
     }
-    let (top, general_faults) = reader.scoped(|reader| section::read::<TopKeys>(&root, reader).unwrap_or_default());
+    let is_flat = flat::is_form_of(&root);
+    let ((top, shared_url), general_faults) = reader.scoped(|reader| {
+        let mut top = if is_flat { read_top::<FlatKeys>(&root, reader) } else { read_top::<ListKeys>(&root, reader) };
+        let shared_url = PingUrl::build(top.healthcheck_url.take(), reader);
+        (top, shared_url)
+    });
+    restic::read_repositories(&root, reader);
     let defaults = Defaults { zone: top.timezone, days: Days::Unstated, policy: Policy::default() };
     let mut document =
         Document { state_dir: top.state_dir.map(|folder| reader.path(&folder)), general_faults, ..Document::default() };
-    document.read_pipelines(root.get("pipelines"), reader, |node, reader| pipeline::read(node, defaults, reader));
-    document
+    let mut flat_jobs = FlatJobs::of(&root, defaults);
+    document.read_pipelines(root.get(if is_flat { "jobs" } else { "pipelines" }), reader, |node, reader| {
+        let pipeline = if is_flat { flat_jobs.read_next(node, reader) } else { pipeline::read(node, defaults, reader) };
+        Pipeline { healthcheck: pipeline.healthcheck.or_else(|| shared_url.clone()), ..pipeline }
+    });
+    Document { repositories: std::mem::take(&mut reader.repositories), is_flat, ..document }
+}
+
+fn read_top<List: section::Section>(root: &Node<'_>, reader: &mut Reader<'_>) -> TopKeys {
+    section::read::<(TopKeys, List)>(root, reader).unwrap_or_default().0
 }
 
 impl Document {
@@ -118,5 +146,5 @@ fn salvage_state_dir(text: &str, reader: &Reader<'_>) -> Option<PathBuf> {
 
 /// The JSON Schema of a config.
 pub fn schema() -> Json {
-    section::schema::<TopKeys>()
+    section::schema::<(TopKeys, ListKeys)>()
 }

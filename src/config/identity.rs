@@ -17,7 +17,7 @@ pub struct ConfigId {
 impl ConfigId {
     /// Works for a config that is gone too, so that what it left behind can be found.
     pub fn of(path: &Path) -> Self {
-        let path = resolve(&path::absolute(path).unwrap_or_else(|_| path.to_owned()), 0);
+        let path = resolve_path(path);
         Self { hash: digest(path.as_os_str().as_bytes()), path }
     }
 
@@ -44,6 +44,11 @@ impl ConfigId {
         // Longer, and the state file's name would pass the limit of 255 bytes.
         format!("{}-{}", &base[..base.floor_char_boundary(198)], self.hash)
     }
+}
+
+/// Absolute, and with links followed as far as it exists.
+pub fn resolve_path(path: &Path) -> PathBuf {
+    resolve(&path::absolute(path).unwrap_or_else(|_| path.to_owned()), 0)
 }
 
 fn resolve(path: &Path, links_followed: u8) -> PathBuf {

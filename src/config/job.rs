@@ -1,5 +1,6 @@
 //! One step of a pipeline.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
@@ -9,6 +10,9 @@ use super::environment::{self, Environment, EnvironmentKeys};
 use super::fields::{AboveZero, At, Field, keywords};
 use super::lambda::{Lambda, LambdaKeys};
 use super::reader::Reader;
+use super::restic::{
+    BackupKeys, CheckKeys, CopyKeys, Flags, ForgetKeys, PruneKeys, Repository, ResticJob, TargetKeys, Task, UpkeepKeys,
+};
 use super::section::{self, Section, section};
 use super::yaml::Node;
 use crate::diagnostic::Severity;
@@ -40,6 +44,7 @@ impl Job {
 pub enum Action {
     Command { line: CommandLine, stdin: Option<String> },
     Lambda(Box<Lambda>),
+    Restic(Box<ResticJob>),
 }
 
 impl Action {
@@ -47,6 +52,7 @@ impl Action {
         match self {
             Self::Command { .. } => "command",
             Self::Lambda(_) => "lambda",
+            Self::Restic(job) => job.type_name(),
         }
     }
 
@@ -54,6 +60,7 @@ impl Action {
     pub fn is_repeatable(&self) -> bool {
         match self {
             Self::Command { .. } | Self::Lambda(_) => false,
+            Self::Restic(job) => job.adds_snapshots(),
         }
     }
 
@@ -62,7 +69,17 @@ impl Action {
         match self {
             Self::Command { line, .. } => vec![line],
             Self::Lambda(_) => Vec::new(),
+            Self::Restic(job) => job.commands(),
         }
+    }
+
+    /// The files that the runner reads for it, whoever it runs as.
+    pub fn files(&self) -> Vec<&Path> {
+        if let Self::Restic(job) = self { job.files() } else { Vec::new() }
+    }
+
+    fn default_retries(&self) -> u32 {
+        if let Self::Restic(job) = self { job.default_retries() } else { 0 }
     }
 }
 
@@ -70,9 +87,22 @@ impl Action {
 enum JobType {
     Command,
     Lambda,
+    Backup,
+    Copy,
+    Check,
+    Forget,
+    Prune,
 }
 
-keywords!(JobType { "command" => JobType::Command, "lambda" => JobType::Lambda });
+keywords!(JobType {
+    "command" => JobType::Command,
+    "lambda" => JobType::Lambda,
+    "backup" => JobType::Backup,
+    "copy" => JobType::Copy,
+    "check" => JobType::Check,
+    "forget" => JobType::Forget,
+    "prune" => JobType::Prune,
+});
 
 section! {
     pub(super) struct JobKeys {
@@ -84,7 +114,7 @@ section! {
         "hooks" hooks: HookKeys,
         /// The longest that one attempt, or one list of this job's hooks, may take.
         "timeout" timeout: AboveZero<Duration>,
-        /// How often to try again after a failure. Default: 0.
+        /// How often to try again after a failure. Default: 3 on a remote repository, otherwise 0.
         "retries" retries: u32,
         /// The wait before the first retry, doubled for each further one. Default: 10s.
         "retry_delay" retry_delay: Duration,
@@ -120,7 +150,37 @@ pub(super) fn read(node: &Node<'_>, position: Position, reader: &mut Reader<'_>)
         JobType::Lambda => read_as(node, position, reader, |keys: LambdaKeys, reader| {
             Some(Action::Lambda(Box::new(keys.build(reader, position.missing_file)?)))
         }),
+        JobType::Backup => {
+            read_restic(node, position, reader, |(keys, upkeep): (BackupKeys, UpkeepKeys), _, reader| {
+                Some(keys.build(upkeep.into(), node, reader))
+            })
+        }
+        JobType::Copy => read_restic(node, position, reader, |(keys, upkeep): (CopyKeys, UpkeepKeys), to, reader| {
+            keys.build(upkeep.into(), to?, reader)
+        }),
+        JobType::Check => read_restic(node, position, reader, |keys: CheckKeys, _, _| {
+            Some((keys.options.unwrap_or_default(), Task::Check))
+        }),
+        JobType::Forget => {
+            read_restic(node, position, reader, |keys: ForgetKeys, to, reader| Some(keys.build(to?, node, reader)))
+        }
+        JobType::Prune => read_restic(node, position, reader, |keys: PruneKeys, _, _| {
+            Some((keys.options.unwrap_or_default(), Task::Prune))
+        }),
     }
+}
+
+fn read_restic<Own: Section>(
+    node: &Node<'_>,
+    position: Position,
+    reader: &mut Reader<'_>,
+    build_task: impl FnOnce(Own, Option<&Repository>, &mut Reader<'_>) -> Option<(Flags, Task)>,
+) -> Option<Job> {
+    read_as(node, position, reader, |(own, target): (Own, TargetKeys), reader| {
+        let repository = target.build(node, reader);
+        let (options, task) = build_task(own, repository.as_deref(), reader)?;
+        Some(Action::Restic(Box::new(ResticJob { repository: repository?, options, task })))
+    })
 }
 
 fn read_as<Own: Section>(
@@ -138,7 +198,7 @@ fn read_as<Own: Section>(
         environment,
         hooks: keys.hooks.unwrap_or_default().into(),
         timeout: keys.timeout.map(|timeout| timeout.0),
-        retries: keys.retries.unwrap_or(0),
+        retries: keys.retries.unwrap_or(action.default_retries()),
         retry_delay: keys.retry_delay.unwrap_or(DEFAULT_RETRY_DELAY),
         action,
     })
@@ -150,5 +210,13 @@ pub(super) fn schema() -> Json {
         schema["properties"]["type"]["const"] = json!(name);
         schema
     }
-    json!({ "anyOf": [of_type::<CommandKeys>("command"), of_type::<LambdaKeys>("lambda")] })
+    json!({ "anyOf": [
+        of_type::<CommandKeys>("command"),
+        of_type::<LambdaKeys>("lambda"),
+        of_type::<((BackupKeys, UpkeepKeys), TargetKeys)>("backup"),
+        of_type::<((CopyKeys, UpkeepKeys), TargetKeys)>("copy"),
+        of_type::<(CheckKeys, TargetKeys)>("check"),
+        of_type::<(ForgetKeys, TargetKeys)>("forget"),
+        of_type::<(PruneKeys, TargetKeys)>("prune"),
+    ] })
 }

@@ -7,12 +7,14 @@ mod document;
 pub mod env_file;
 mod environment;
 mod fields;
+mod flat;
 mod identity;
 mod job;
 mod lambda;
 mod ping_url;
 mod pipeline;
 mod reader;
+pub mod restic;
 mod ryacron;
 mod section;
 mod timing;
@@ -30,7 +32,7 @@ pub use command::{CommandLine, Hooks};
 pub use conditions::Conditions;
 pub use document::schema;
 pub use environment::{Environment, Variables};
-pub use identity::{ConfigId, locate, pipeline_key, search_path};
+pub use identity::{ConfigId, locate, pipeline_key, resolve_path, search_path};
 pub use job::{Action, Job};
 pub use lambda::{Backend, Endpoint, Lambda, Payload, find_cargo_program};
 pub use ping_url::PingUrl;
@@ -62,6 +64,9 @@ pub struct Config {
     /// The pipelines that can run, in the order written.
     pub pipelines: Vec<Pipeline>,
     pub broken: Vec<BrokenPipeline>,
+    pub repositories: restic::Repositories,
+    /// Whether it has Go crestic's older form, in which each job is a pipeline.
+    pub is_flat: bool,
     /// Faults outside any pipeline. With one of these, no pipeline can run.
     pub general_faults: Vec<Diagnostic>,
     /// Every error and warning, in the order of the file.
@@ -130,6 +135,8 @@ impl Config {
             state_dir: state_dir.unwrap_or_else(|| host.home.join(".crestic")),
             pipelines: document.pipelines,
             broken: document.broken,
+            repositories: document.repositories,
+            is_flat: document.is_flat,
             general_faults: document.general_faults,
             diagnostics,
             inputs,
@@ -138,7 +145,7 @@ impl Config {
     }
 
     pub fn is_valid(&self) -> bool {
-        self.broken.is_empty() && self.general_faults.is_empty()
+        !self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
     /// Prints every error and warning, and fails if there is an error.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::fields::At;
+use super::restic::Repositories;
 use crate::diagnostic::{Diagnostic, Fault, Severity, Source, Span};
 use crate::host::{self, Host};
 
@@ -17,6 +18,8 @@ pub struct Reader<'a> {
     pub diagnostics: Vec<Diagnostic>,
     /// Files besides the config whose contents decide when timers fire.
     pub schedule_inputs: Vec<PathBuf>,
+    /// Read ahead of the jobs that name them.
+    pub repositories: Repositories,
     source: &'a Source<'a>,
 }
 
@@ -32,6 +35,7 @@ impl<'a> Reader<'a> {
             check_host,
             diagnostics: Vec::new(),
             schedule_inputs: Vec::new(),
+            repositories: Repositories::default(),
             source,
         }
     }

@@ -31,6 +31,7 @@ pub fn check_pipeline(pipeline: &Pipeline, config: &Config, host: &Host) -> Resu
     steps.extend(
         pipeline.jobs.iter().map(|job| (&job.environment, job.hooks.commands().chain(job.action.commands()).collect())),
     );
+    pipeline.jobs.iter().flat_map(|job| job.action.files()).try_for_each(|file| check(file, 0))?;
     for (environment, commands) in steps {
         // The runner reads these as root, whoever the job runs as.
         environment.variables.files.iter().try_for_each(|file| check(file, 0))?;

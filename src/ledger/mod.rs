@@ -74,7 +74,8 @@ impl Ledger {
         let tag = config.id.file_tag();
         let folder = config.state_dir.join(format!("crestic-ledger-{tag}"));
         Self {
-            state: StateFile::new(state_path(&config.state_dir, &config.id), folder.join("state.lock")),
+            state: StateFile::new(state_path(&config.state_dir, &config.id), folder.join("state.lock"))
+                .or_inherited(config),
             cron_lock_path: config.state_dir.join(format!("crestic-cron-{tag}.lock")),
             folder,
             config_modified: config.modified(),

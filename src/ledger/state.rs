@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::lock::Lock;
-use crate::config::Input;
+use crate::config::{Config, Input};
 use crate::files::{self, if_present};
 use crate::log;
 use crate::schedule::Definition;
@@ -65,6 +65,8 @@ fn null_as_empty<'de, D: serde::Deserializer<'de>>(input: D) -> Result<BTreeMap<
 pub(super) struct StateFile {
     path: PathBuf,
     lock_path: PathBuf,
+    /// Stands in until the file exists.
+    inherited: Arc<State>,
     last_read: Mutex<Option<Snapshot>>,
 }
 
@@ -77,7 +79,19 @@ struct Snapshot {
 
 impl StateFile {
     pub fn new(path: PathBuf, lock_path: PathBuf) -> Self {
-        Self { path, lock_path, last_read: Mutex::new(None) }
+        Self { path, lock_path, inherited: Arc::default(), last_read: Mutex::new(None) }
+    }
+
+    /// In its flat form Go crestic kept one time for all jobs and configs, and had run every slot before it.
+    /// The time may be another config's, so it counts only for jobs that do no harm if they run once too often.
+    pub fn or_inherited(mut self, config: &Config) -> Self {
+        let read = || serde_json::from_slice(&fs::read(config.state_dir.join("crestic-cron-state.json")).ok()?).ok();
+        if let Some(entry) = config.is_flat.then(read).flatten() {
+            let heirs = config.pipelines.iter().filter(|it| it.policy.rerun_interrupted && !it.schedule.is_by_hand());
+            let pipelines = heirs.map(|pipeline| (pipeline.name.clone(), Entry::clone(&entry))).collect();
+            self.inherited = Arc::new(State { pipelines, damage: None });
+        }
+        self
     }
 
     /// Needs no lock, since the file is only ever replaced whole. Parses it only if it has changed.
@@ -89,7 +103,7 @@ impl StateFile {
         }
         let unreadable = || format!("cannot read {}", self.path.display());
         let Some(mut file) = if_present(File::open(&self.path)).with_context(unreadable)? else {
-            return Ok(Arc::default());
+            return Ok(Arc::clone(&self.inherited));
         };
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).with_context(unreadable)?;

@@ -14,6 +14,7 @@ mod output;
 mod ping;
 mod process;
 mod report;
+mod restic;
 mod run;
 mod scope;
 mod secrets;
@@ -23,6 +24,7 @@ mod terminal;
 mod wake;
 
 pub use ping::Pinger;
+pub use restic::Errand;
 pub use stop::{Stop, Urgency};
 pub use wake::{Waking, Woken};
 

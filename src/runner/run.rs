@@ -73,7 +73,7 @@ impl<'a> Run<'a> {
     }
 
     fn full_name(&self, job: &Job) -> String {
-        format!("{}/{}", self.pipeline.name, job.name)
+        if self.runner.config.is_flat { job.name.clone() } else { format!("{}/{}", self.pipeline.name, job.name) }
     }
 
     /// With a `veto` no job starts, and the run fails with that reason.
@@ -202,5 +202,6 @@ fn attempt(step: Step<'_>, job: &Job, details: &mut Details) -> Result<(), Failu
     match &job.action {
         Action::Command { line, stdin } => command_job::attempt(step, line, stdin.as_deref()),
         Action::Lambda(call) => super::lambda::attempt(step, job, call, details),
+        Action::Restic(job) => super::restic::attempt(step, job, details),
     }
 }

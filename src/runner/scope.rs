@@ -71,6 +71,11 @@ impl Scope {
         own.map_or_else(|| std::env::var_os(name), |(_, value)| value.clone())
     }
 
+    /// Those set so far, oldest first.
+    pub fn variables(&self) -> &[(String, Option<OsString>)] {
+        &self.variables
+    }
+
     pub fn apply_to(&self, command: &mut Command) {
         command.current_dir(&self.workdir).env("PWD", &self.workdir);
         for (name, value) in &self.variables {

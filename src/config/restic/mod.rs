@@ -1,0 +1,13 @@
+//! Repositories, and the jobs that work on them.
+
+mod flags;
+mod job;
+mod repository;
+mod retention;
+
+pub use flags::{Flag, Flags};
+pub use job::{Backup, Input as BackupInput, ResticJob, Task, Upkeep};
+pub(super) use job::{BackupKeys, CheckKeys, CopyKeys, ForgetKeys, PruneKeys, TargetKeys, UpkeepKeys};
+pub use repository::{Location, Repositories, Repository};
+pub(super) use repository::{RepositoryMap, read as read_repositories};
+pub use retention::Retention;
