@@ -7,8 +7,14 @@ mod measure;
 mod support;
 
 mod runs;
+mod status;
 
-const GROUPS: &[(&str, fn())] = &[("run", runs::one_run), ("validate", runs::validate)];
+const GROUPS: &[(&str, fn())] = &[
+    ("run", runs::one_run),
+    ("validate", runs::validate),
+    ("status", status::overview),
+    ("history", status::listings),
+];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

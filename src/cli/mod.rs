@@ -9,6 +9,7 @@ mod generate;
 mod history;
 mod import;
 mod install_units;
+mod logs;
 mod missed;
 mod once;
 mod pause;
@@ -104,6 +105,8 @@ enum Command {
     History(history::Arguments),
     /// List the slots that did not succeed, and why
     Missed(missed::Arguments),
+    /// Show the journal of a pipeline's last run
+    Logs(logs::Arguments),
     /// Skip a pipeline's slots until it is resumed
     Pause(pause::PauseArguments),
     /// End a pause
@@ -171,6 +174,7 @@ impl Command {
             Self::Status(arguments) => status::run(&arguments, context),
             Self::History(arguments) => history::run(&arguments, context),
             Self::Missed(arguments) => missed::run(&arguments, context),
+            Self::Logs(arguments) => logs::run(&arguments, context),
             Self::Pause(arguments) => pause::pause(&arguments, context),
             Self::Resume(arguments) => pause::resume(&arguments, context),
 

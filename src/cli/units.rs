@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::config::{Config, LoadOptions, trust};
 use crate::host::{self, Host};
-use crate::ledger::{Ledger, Lock};
+use crate::ledger::{Ledger, Lock, Waker};
 use crate::log;
 use crate::systemd::{Change, Installation, Manager, Names, Planner, Scope, Services, Unit};
 use crate::time::{Instant, now};
@@ -91,6 +91,7 @@ impl Update<'_> {
     pub fn apply(&self, manager: Option<&Manager>, ledger: &Ledger, first_run_after: Option<Instant>) -> Result<()> {
         let Self { installation, planner, .. } = *self;
         ledger.remember_addresses(planner.config)?;
+        ledger.note_waker(Waker::Timers)?;
         let owing = ledger.enrol(&planner.config.pipelines, now(), first_run_after)?;
         let is_pending = installation.apply(self.plan, self.changes, manager)?;
         for change in self.changes {

@@ -39,8 +39,16 @@ pub struct Gap {
 }
 
 impl Standing<'_> {
+    /// Whether no wake has met the pipeline yet. What it is owed then depends on the first one.
+    pub fn is_new(&self) -> bool {
+        !self.is_enrolled && self.tally.settled.is_none()
+    }
+
     /// Takes a few steps however many slots there are.
     pub fn unsettled(&self, pipeline: &str) -> Result<Unsettled> {
+        if self.is_new() {
+            return Ok(Unsettled::default());
+        }
         let (question, mut position) = (self.question(self.now - FIRST_RUN_WINDOW), self.position.clone());
         let mut found = Unsettled { records: self.lapsed.iter().cloned().collect(), owed: Vec::new() };
         loop {

@@ -4,7 +4,7 @@
 //! crestic-cron-BASE-HASH.lock          held by `crestic cron`
 //! crestic-cron-state-BASE-HASH.json    each pipeline's last run and schedule
 //! crestic-ledger-BASE-HASH/
-//!     pings.json  checked  state.lock
+//!     pings.json  checked  timers  state.lock
 //!     pipelines/KEY/
 //!         history.jsonl  lock  queue  request  pause.json  hold.json
 //!         run-N  run-N.groups          a seat for each run under way
@@ -29,7 +29,7 @@ mod state;
 mod tally;
 
 use std::collections::BTreeMap;
-use std::fs::DirBuilder;
+use std::fs::{self, DirBuilder};
 use std::mem;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -51,10 +51,21 @@ pub use seat::{GroupList, Seat};
 pub use tally::{Attempt, Tally};
 
 use crate::config::{Config, ConfigId, Pipeline};
+use crate::files::if_present;
 use crate::host::Host;
 use crate::log;
 use crate::time::{Instant, Zone};
 use state::StateFile;
+
+/// Exists if installed timers were the last to take charge of waking.
+const TIMERS: &str = "timers";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waker {
+    Timers,
+    /// `crestic cron`, `crestic run`, or something of the user's own.
+    Other,
+}
 
 pub struct Ledger {
     state: StateFile,
@@ -102,8 +113,29 @@ impl Ledger {
 
     /// `None` if another `crestic cron` is at work.
     pub fn lock_for_cron(&self) -> Result<Option<Lock>> {
-        create_private_folder(&self.folder)?;
+        self.note_waker(Waker::Other)?;
         Lock::try_take(&self.cron_lock_path)
+    }
+
+    /// Lets `status` tell timers that are gone from timers that were never wanted.
+    pub fn note_waker(&self, waker: Waker) -> Result<()> {
+        create_private_folder(&self.folder)?;
+        let path = self.folder.join(TIMERS);
+        match waker {
+            Waker::Timers => lock::open(&path).map(drop),
+            Waker::Other => if_present(fs::remove_file(&path))
+                .map(drop)
+                .with_context(|| format!("cannot remove {}", path.display())),
+        }
+    }
+
+    /// `None` if nothing has ever woken any pipeline.
+    pub fn last_waker(&self) -> Option<Waker> {
+        if self.folder.join(TIMERS).exists() {
+            return Some(Waker::Timers);
+        }
+        let is_blank = self.state.read().is_ok_and(|state| state.pipelines.is_empty() && state.damage.is_none());
+        (!is_blank).then_some(Waker::Other)
     }
 
     /// Why the state file cannot be read, if so. The next wake sets it aside.

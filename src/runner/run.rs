@@ -56,7 +56,10 @@ impl<'a> Run<'a> {
     /// The pipeline's scope, and whether all of it could be read.
     pub fn scope(&self) -> (Scope, Result<(), Failure>) {
         let mut scope = Scope::new(self.runner.config.id.folder().to_owned(), self.runner.host.home.clone());
-        self.account.iter().for_each(|account| scope.become_user(account));
+        match &self.account {
+            Some(account) => scope.become_user(account),
+            None => scope.name_own_user(),
+        }
         let entered = scope.enter(&self.pipeline.environment, &self.secrets);
         self.introduce(&mut scope, None);
         (scope, entered.map_err(Failure::from))

@@ -1,10 +1,12 @@
 //! The variables, working folder and shell in force for a pipeline or one of its jobs.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
+use nix::unistd::{User, geteuid};
 
 use super::account::Account;
 use super::secrets::Secrets;
@@ -24,6 +26,15 @@ pub struct Scope {
 impl Scope {
     pub fn new(config_folder: PathBuf, home: PathBuf) -> Self {
         Self { variables: Vec::new(), workdir: config_folder.clone(), config_folder, home, shell: "/bin/sh".to_owned() }
+    }
+
+    /// cron sets `LOGNAME`, and systemd does not for root's services.
+    pub fn name_own_user(&mut self) {
+        if env::var_os("LOGNAME").is_none()
+            && let Ok(Some(user)) = User::from_uid(geteuid())
+        {
+            self.set("LOGNAME", Some(user.name));
+        }
     }
 
     pub fn become_user(&mut self, account: &Account) {

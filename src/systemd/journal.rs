@@ -35,6 +35,7 @@ pub struct Journal {
     /// Alternatives.
     matches: Vec<String>,
     position: String,
+    end: Option<String>,
     pub lines_shown: usize,
 }
 
@@ -53,14 +54,19 @@ impl Journal {
     }
 
     fn since(start: Instant, matches: Vec<String>) -> Self {
-        Self { matches, position: format!("--since=@{}", start.format("%s%.3f")), lines_shown: 0 }
+        Self { matches, position: format!("--since=@{}", start.format("%s%.3f")), end: None, lines_shown: 0 }
+    }
+
+    /// Leaves out the lines after `end`.
+    pub fn end_at(&mut self, end: Instant) {
+        self.end = Some(format!("--until=@{}", end.format("%s%.3f")));
     }
 
     /// Prints the lines that have come since the last call, with control characters spelled out.
     pub fn show_new(&mut self, out: &mut impl Write) -> Result<()> {
         let mut command = Command::new("journalctl");
         command.args(["--quiet", "--no-pager", "--all", "--output=json", "--output-fields=MESSAGE", &self.position]);
-        command.args(self.matches.iter().flat_map(|field| ["+", field]).skip(1));
+        command.args(&self.end).args(self.matches.iter().flat_map(|field| ["+", field]).skip(1));
         let mut child =
             command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().context("cannot run journalctl")?;
         for line in BufReader::new(child.stdout.take().context("journalctl has no output")?).lines() {

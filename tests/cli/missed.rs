@@ -55,6 +55,11 @@ fn slots_can_be_listed_and_made_up_after_the_schedule_has_changed() {
 }
 
 #[test]
+fn a_pipeline_that_nothing_has_woken_yet_has_missed_nothing() {
+    assert_eq!(Sandbox::with_pipeline(&format!("cron: '* * * * *', {JOB}")).missed(&[]), [""; 0]);
+}
+
+#[test]
 fn only_a_past_slot_can_be_made_up_even_in_a_dry_run() {
     let (sandbox, slots) = Sandbox::after_outage(3, JOB);
     let no_slot = hours_ago(40).to_rfc3339();

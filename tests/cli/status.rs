@@ -6,7 +6,8 @@ use std::process::Command;
 use crate::support::{Ran, Sandbox, daily_at, eventually, hours_ago};
 
 const JOB: &str = "jobs: [{ type: command, name: work, command: '. ./job' }]";
-const LOOKING: [&[&str]; 7] = [
+const LOOKING: [&[&str]; 8] = [
+    &["logs", "p"],
     &["status"],
     &["status", "p"],
     &["history"],
@@ -39,6 +40,7 @@ fn a_failure_moves_the_last_attempt_and_shows_its_last_lines() {
     assert_ne!(after["last_attempt"], before["last_attempt"]);
     sandbox.run(&["status"]).fails().prints("p         failed").prints("+F\n");
     sandbox.run(&["status", "p"]).fails().prints("the job `work`").prints("    149\n    150\n");
+    sandbox.run(&["logs", "p"]).succeeds().says("did not run under systemd").prints("149\n150\n");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod overview;
 mod problem;
 mod prometheus;
 mod report;
+mod timers;
 
 use std::io;
 use std::process::ExitCode;

@@ -197,8 +197,7 @@ impl Evidence<'_> {
     /// The ledger owes nothing to a pipeline that it has never met, so only the config's age can tell.
     fn never_woken(&self) -> Result<Option<Problem>> {
         let standing = self.standing;
-        let is_unknown = !standing.is_enrolled && standing.tally.settled.is_none();
-        let Some(written) = self.config_modified.filter(|_| is_unknown) else { return Ok(None) };
+        let Some(written) = self.config_modified.filter(|_| standing.is_new()) else { return Ok(None) };
         Ok(self.pipeline.schedule.first_in(written, standing.now - standing.offset - GRACE)?.map(|slot| {
             let advice = "use `crestic install-units`, `crestic cron` or `crestic run`";
             Problem::fault(

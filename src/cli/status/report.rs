@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::problem::{Evidence, Kind, Problem};
+use super::timers::Timers;
 use crate::config::{Config, Pipeline};
 use crate::diagnostic::Diagnostic;
 use crate::host::Host;
@@ -37,6 +38,7 @@ pub struct Report {
 pub fn of_pipelines(config: &Config, pipelines: &[&Pipeline], host: &Host, now: Instant) -> Vec<Report> {
     let ledger = Ledger::of(config, host);
     let damage = ledger.damage().ok().flatten();
+    let timers = Timers::look(config, &ledger, host, now);
     let mut faults: HashMap<&str, Vec<&Diagnostic>> = HashMap::new();
     config.broken.iter().for_each(|broken| faults.entry(&broken.remains.name).or_default().extend(&broken.faults));
 
@@ -46,6 +48,7 @@ pub fn of_pipelines(config: &Config, pipelines: &[&Pipeline], host: &Host, now: 
         let faults = faults.get(pipeline.name.as_str());
         let read = report.read(&ledger.book(pipeline), pipeline, faults.is_none(), config, host.zone, now);
         report.problems.extend(read.err().map(|error| Problem::fault(Kind::Unreadable, format!("{error:#}"))));
+        report.problems.extend(timers.problems(pipeline));
         report.problems.extend(broken(faults.into_iter().flatten().copied()));
         report.problems.extend(damage.iter().map(|damage| {
             Problem::fault(Kind::Unreadable, format!("{damage}; the next wake rebuilds it from history"))

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::config::{CatchUp, Config, Pipeline};
 use crate::host::Host;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Waker};
 use crate::log;
 use crate::schedule::Schedule;
 use crate::time::{Instant, now};
@@ -29,6 +29,7 @@ impl Generation {
             is_start && (pipeline.policy.catch_up != CatchUp::None || matches!(pipeline.schedule, Schedule::AtBoot(_)))
         };
         self.ledger.remember_addresses(&self.config)?;
+        self.ledger.note_waker(Waker::Other)?;
         let mut owed = self.ledger.enrol(pipelines.iter().filter(looks_back), now, None)?;
         owed.extend(self.ledger.enrol(pipelines.iter().filter(|pipeline| !looks_back(pipeline)), now, Some(now))?);
         Ok(owed.into_iter().filter_map(|pipeline| pipelines.element_offset(pipeline)).collect())
