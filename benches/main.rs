@@ -6,6 +6,7 @@ mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+mod lambda;
 mod runs;
 mod status;
 
@@ -14,6 +15,8 @@ const GROUPS: &[(&str, fn())] = &[
     ("validate", runs::validate),
     ("status", status::overview),
     ("history", status::listings),
+    ("lambda", lambda::call),
+    ("foreground", lambda::foreground),
 ];
 
 fn main() {

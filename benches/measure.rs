@@ -91,3 +91,11 @@ pub fn config(count: usize) -> String {
     };
     "pipelines:\n".to_owned() + &schedules(count).iter().enumerate().map(pipeline).collect::<String>()
 }
+
+/// The same for yacron.
+pub fn yacron_config(count: usize) -> String {
+    let job = |(index, cron): (usize, &String)| {
+        format!("  - name: p{index}\n    schedule: \"{cron}\"\n    command: echo {index}\n")
+    };
+    "jobs:\n".to_owned() + &schedules(count).iter().enumerate().map(job).collect::<String>()
+}

@@ -34,13 +34,7 @@ pub fn validate() {
         race(20, [ours]);
         return;
     };
-    let job = |(index, cron): (usize, &String)| {
-        format!("  - name: p{index}\n    schedule: \"{cron}\"\n    command: echo {index}\n")
-    };
-    sandbox.write(
-        "yacron.yaml",
-        "jobs:\n".to_owned() + &measure::schedules(1_000).iter().enumerate().map(job).collect::<String>(),
-    );
+    sandbox.write("yacron.yaml", measure::yacron_config(1_000));
     let checked = || {
         let mut command = Command::new(&yacron);
         command.arg("--validate-config").arg("-c").arg(sandbox.path("yacron.yaml"));
