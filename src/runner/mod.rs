@@ -22,6 +22,7 @@ mod step;
 mod stop;
 mod terminal;
 mod wake;
+mod web;
 
 pub use ping::Pinger;
 pub use restic::Errand;

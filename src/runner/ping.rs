@@ -1,16 +1,15 @@
 //! Healthcheck pings, sent in the background so that a slow server holds up no job.
 
 use std::collections::HashMap;
-use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use ureq::tls::{RootCerts, TlsConfig};
 use uuid::Uuid;
 
+use super::web;
 use crate::config::PingUrl;
 use crate::log;
 
@@ -104,8 +103,9 @@ impl Ping {
             Event::Success => "",
             Event::Failure => "/fail",
         };
-        let request =
-            web_agent(&self.url.host(), Some(TIMEOUT)).post(self.url.endpoint(suffix, &self.run_id.to_string()));
+        let request = web::settings(&self.url.host(), Some(TIMEOUT))
+            .new_agent()
+            .post(self.url.endpoint(suffix, &self.run_id.to_string()));
         let sent = request
             .content_type("text/plain; charset=utf-8")
             .send(&self.body[..self.body.floor_char_boundary(MOST_BODY_BYTES)]);
@@ -119,18 +119,4 @@ impl Ping {
             (status, _) => Err(Trouble::Lasting(format!("the server answered {status}"))),
         }
     }
-}
-
-/// Trusts the system's certificates, and uses the environment's proxy unless `host` is this machine.
-pub fn web_agent(host: &str, timeout: Option<Duration>) -> ureq::Agent {
-    let is_local =
-        host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback());
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-    let config = ureq::Agent::config_builder()
-        .tls_config(tls.build())
-        .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
-        .user_agent(concat!("crestic/", env!("CARGO_PKG_VERSION")))
-        .http_status_as_error(false)
-        .timeout_global(timeout);
-    config.build().into()
 }

@@ -84,6 +84,14 @@ fn a_payload_file_is_read_when_the_job_runs() {
 }
 
 #[test]
+fn a_large_payload_and_a_large_result_arrive_whole() {
+    let server = Server::answering(|request| Some(response(200, "", &request.body)));
+    let (sandbox, payload) = (calling(&server, "payload: { file: in }"), json!((0..400_000).collect::<Vec<_>>()));
+    sandbox.write("in", payload.to_string());
+    assert!(sandbox.run(RUN).succeeds().json() == payload);
+}
+
+#[test]
 fn a_name_cannot_leave_its_place_in_the_path() {
     let server = Server::ok();
     with_job(&format!("function: '../a b?c:live', endpoint: '{}/base/'", server.url)).run(RUN).succeeds();

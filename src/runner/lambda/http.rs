@@ -9,13 +9,13 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::Agent;
 
 use super::reply::Reply;
-use super::{MOST_BODY_BYTES, foretell, nobody_listens, payload};
+use super::{MOST_BODY_BYTES, foretell, nobody_listens, payload, whole_request};
 use crate::config::{Endpoint, Job, Lambda};
 use crate::log;
 use crate::runner::failure::Failure;
-use crate::runner::ping::web_agent;
 use crate::runner::run::Details;
 use crate::runner::step::Step;
+use crate::runner::web;
 
 /// All but what the names and ARNs of functions are made of.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'$');
@@ -33,7 +33,8 @@ pub fn invoke(step: Step<'_>, job: &Job, lambda: &Lambda, details: &mut Details)
     }
     let urls = endpoint.bases().into_iter().map(|base| base + &path).collect();
     details.remove("status");
-    let reply = exchange(step, web_agent(endpoint.host(), None), urls, body)?.map_err(|error| match error {
+    let agent = whole_request::agent(web::settings(endpoint.host(), None));
+    let reply = exchange(step, agent, urls, body)?.map_err(|error| match error {
         ureq::Error::Io(cause) if is_unconnected(&cause) => nobody_listens(&endpoint, cause),
         error => Failure::new(format!("the call to {endpoint} failed: {error}")),
     })?;

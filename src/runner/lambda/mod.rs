@@ -4,6 +4,7 @@ mod cargo_lambda;
 mod http;
 mod payload;
 mod reply;
+mod whole_request;
 
 use std::time::Duration;
 
