@@ -3,10 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use serde_json::{Value as Json, json};
-
-use super::document::Document;
-use super::fields::{AboveZero, At, Field};
+use super::document::{Document, PipelineList};
+use super::fields::{AboveZero, At};
 use super::job::{Action, Job};
 use super::lambda::LambdaKeys;
 use super::pipeline::{self, Pipeline};
@@ -19,19 +17,6 @@ use crate::schedule::Days;
 use crate::time::Zone;
 use crate::{host, suggest};
 
-/// Stands for `jobs:`, whose items are read one by one so that a fault stays in its own.
-struct JobList;
-
-impl Field for JobList {
-    fn read(_: &Node<'_>, _: &mut Reader<'_>) -> Option<Self> {
-        Some(Self)
-    }
-
-    fn schema() -> Json {
-        json!({ "type": "array", "items": section::schema::<(JobKeys, LambdaKeys)>() })
-    }
-}
-
 section! {
     struct TopKeys {
         /// The time zone of every schedule.
@@ -39,7 +24,7 @@ section! {
         /// Where locks, state and history are kept. Default: `~/.crestic`.
         "state_dir" state_dir: String,
         /// The functions to call, each on its own schedule.
-        required "jobs" _jobs: JobList,
+        required "jobs" _jobs: PipelineList,
     }
 }
 
@@ -64,7 +49,8 @@ pub(super) fn is_form_of(root: &Node<'_>) -> bool {
     let has = |node, keys: &[&str]| entry_like(node, keys).is_some();
     let is_call = |job| has(job, &["schedule", "function", "payload", "timeout_seconds"]) && !has(job, &["type"]);
     let is_restic_job = |job| has(job, &["type", "cron", "from"]);
-    !has(root, &["repositories"]) && (jobs.items().iter().any(is_call) || !jobs.items().iter().any(is_restic_job))
+    let may_be_flat = has(root, &["healthcheck_url"]) || jobs.items().iter().any(is_restic_job);
+    !has(root, &["repositories"]) && (jobs.items().iter().any(is_call) || !may_be_flat)
 }
 
 fn entry_like<'n, 'a>(map: &'n Node<'a>, names: &[&str]) -> Option<&'n Node<'a>> {

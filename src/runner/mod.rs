@@ -5,6 +5,7 @@
 
 mod account;
 mod by_hand;
+mod capture;
 mod command_job;
 mod conditions;
 mod failure;

@@ -68,6 +68,14 @@ fn what_ryacron_accepts_is_valid() {
 }
 
 #[test]
+fn go_crestics_flat_form_is_not_taken_for_it() {
+    let flat = |job: &str| Sandbox::new(&format!("timezone: UTC\njobs: [{{ name: p, cron: '0 9 * * *', {job} }}]"));
+    flat("type: lambda, function: f").run(&["validate"]).succeeds();
+    flat("tpye: command, command: sync").run(&["validate"]).fails().says("did you mean `type`?");
+    flat("from: [/srv], to: local").run(&["validate"]).fails().says("`type` is missing");
+}
+
+#[test]
 fn schedules_mean_what_they_mean_to_ryacron() {
     for (schedule, first) in [
         ("0 0 9 13 * 5", "2026-02-13T09:00"),

@@ -1,19 +1,18 @@
 //! `backend: cargo-lambda`: the real `cargo lambda invoke`.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Write};
 use std::net::Ipv4Addr;
 use std::os::unix::fs::fchown;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::Context;
-use rustix::fs::{MemfdFlags, memfd_create};
 use tempfile::NamedTempFile;
 
 use super::reply::Reply;
-use super::{MOST_BODY_BYTES, foretell, nobody_listens, payload};
+use super::{foretell, nobody_listens, payload};
 use crate::config::{Job, Lambda, Payload, find_cargo_program};
+use crate::runner::capture::Capture;
 use crate::runner::failure::Failure;
 use crate::runner::process::shown;
 use crate::runner::step::Step;
@@ -92,21 +91,10 @@ fn temporary_file(step: Step<'_>, text: &str) -> io::Result<NamedTempFile> {
 }
 
 fn capture(step: Step<'_>, mut command: Command) -> Result<Finished, Failure> {
-    let in_memory = || -> io::Result<(File, File)> {
-        let file = File::from(memfd_create("cargo-lambda", MemfdFlags::CLOEXEC)?);
-        Ok((file.try_clone()?, file))
-    };
-    let read = |mut file: File| -> io::Result<String> {
-        let mut bytes = Vec::new();
-        file.rewind()?;
-        file.take(MOST_BODY_BYTES).read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
-    };
-    let lost = "cannot keep the command's output";
-    let ((stdout, to_stdout), (stderr, to_stderr)) = (in_memory().context(lost)?, in_memory().context(lost)?);
-    command.stdout(to_stdout).stderr(to_stderr);
+    let (stdout, stderr) = (Capture::stdout_of(&mut command)?, Capture::stderr_of(&mut command)?);
     let result = step.execute(command);
-    Ok(Finished { result, stdout: read(stdout).context(lost)?, stderr: read(stderr).context(lost)? })
+    let text = |output: Capture| output.bytes().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ok(Finished { result, stdout: text(stdout)?, stderr: text(stderr)? })
 }
 
 impl Finished {

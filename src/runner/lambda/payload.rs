@@ -12,6 +12,7 @@ use super::MOST_BODY_BYTES;
 use crate::config::{Job, Payload};
 use crate::files;
 use crate::runner::account::Account;
+use crate::runner::capture::Capture;
 use crate::runner::failure::Failure;
 use crate::runner::step::Step;
 use crate::time::now;
@@ -43,12 +44,11 @@ fn read_file(step: Step<'_>, path: &Path) -> Result<String, Failure> {
         return Ok(read_utf8(Payload::open(path).map_err(anyhow::Error::from)?)?);
     }
     // Root must not read it on behalf of a user who could swap it for a link.
-    let mut copy = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
     let mut command = step.command("head")?;
     command.arg("-c").arg((MOST_BODY_BYTES + 1).to_string()).arg(path);
-    command.stdout(copy.reopen().context("cannot make a temporary file")?);
+    let copy = Capture::stdout_of(&mut command)?;
     step.execute(command)?;
-    Ok(read_utf8(&mut copy)?)
+    Ok(read_utf8(copy.bytes()?.as_slice())?)
 }
 
 fn read_utf8(source: impl Read) -> Result<String> {

@@ -9,12 +9,13 @@ use std::process::{Command, Stdio};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::de::DeserializeOwned;
 
-use super::listener::{self, Capture, Line, Listener};
+use super::listener::{self, Line, Listener};
 use super::session::Session;
 use super::stale_locks::Started;
 use super::trouble::{Complaints, Ended, Trouble};
 use crate::config::restic::{Flag, Flags};
 use crate::host;
+use crate::runner::capture::Capture;
 use crate::runner::failure::Failure;
 use crate::runner::process::Process;
 

@@ -2,13 +2,12 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Seek, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::Command;
 use std::thread;
 
 use anyhow::{Context, Result};
-use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{tcgetwinsize, tcsetwinsize};
 use serde_json::Value;
@@ -159,21 +158,4 @@ pub fn in_words(line: &str) -> Cow<'_, str> {
     let cause =
         errno.map_or_else(|| "cannot be read".to_owned(), |errno| io::Error::from_raw_os_error(errno).to_string());
     error["message"].as_str().map_or_else(|| format!("error: {item}: {cause}"), |text| format!("error: {text}")).into()
-}
-
-/// A command's standard output, kept in memory. Unlike a pipe, it needs no one to drain it.
-pub struct Capture(File);
-
-impl Capture {
-    pub fn stdout_of(command: &mut Command) -> Result<Self> {
-        let file = File::from(memfd_create("stdout", MemfdFlags::CLOEXEC).context("cannot keep a command's output")?);
-        command.stdout(file.try_clone()?);
-        Ok(Self(file))
-    }
-
-    pub fn bytes(mut self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        self.0.rewind().and_then(|()| self.0.read_to_end(&mut bytes)).context("cannot read a command's output")?;
-        Ok(bytes)
-    }
 }

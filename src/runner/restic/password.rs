@@ -7,10 +7,10 @@ use std::process::Command;
 
 use anyhow::Context;
 
-use super::listener::Capture;
 use crate::config::CommandLine;
 use crate::config::restic::Repository;
 use crate::host;
+use crate::runner::capture::Capture;
 use crate::runner::failure::Failure;
 use crate::runner::step::Step;
 
