@@ -1,0 +1,3 @@
+//! The Kairos language, through the library.
+
+mod conformance;
