@@ -52,7 +52,7 @@ fn run(case: &Case) -> anyhow::Result<Vec<Outcome>> {
 }
 
 fn text(at: &i64) -> String {
-    DateTime::from_timestamp_millis(*at).unwrap().format("%FT%R").to_string()
+    DateTime::from_timestamp_millis(*at).unwrap().format("%FT%R%.f").to_string()
 }
 
 /// How `uncovered` is wider, if it is, or else what is wrong.

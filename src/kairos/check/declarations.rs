@@ -41,6 +41,8 @@ pub struct Declarations<'a> {
     pub premises: Vec<Premise<'a>>,
     pub premise_named: HashMap<&'a str, PremiseId>,
     pub top_level: HashMap<(BlockId, &'a str), &'a Binding<'a>>,
+    /// The first binding of each name, which is also seen from outside its block.
+    pub in_some_block: HashMap<&'a str, &'a Binding<'a>>,
     /// The block around each block but the top level.
     outer_blocks: Vec<BlockId>,
     pub labels: HashSet<&'a str>,
@@ -179,6 +181,7 @@ impl<'a> Declarations<'a> {
                 }
                 Statement::Binding(binding) => {
                     refuse_reserved(binding.name, &setting.members)?;
+                    self.in_some_block.entry(binding.name.text).or_insert(binding);
                     if self.top_level.insert((setting.block, binding.name.text), binding).is_some() {
                         return Err(defined_twice(binding.name));
                     }

@@ -64,7 +64,7 @@ impl<'a> Checker<'a> {
             .declared
             .blocks_around(self.scopes[scope].block)
             .find_map(|block| self.declared.top_level.get(&(block, name)));
-        Ok(binding.map(|binding| Meaning::Binding(binding, None, scope)))
+        Ok(binding.or(self.declared.in_some_block.get(name)).map(|binding| Meaning::Binding(binding, None, scope)))
     }
 
     pub(super) fn name(&mut self, expr: &'a Expr<'a>, name: &'a str, env: &Env<'a>) -> Result<Term<'a>> {
@@ -135,7 +135,13 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn every_day(&mut self, scope: ScopeId) -> Result<Flow<'a>> {
-        let day = self.required_word("day", scope)?;
+        let day = match self.lookup("day", scope)? {
+            Some(Meaning::Binding(day, owner, home)) => {
+                let home = self.on_clock_of(scope, home);
+                self.expand(day, owner, home)
+            }
+            _ => self.required_word("day", scope),
+        }?;
         let day = self.flow_of(day)?;
         Ok(Flow::plain(day.id, day.alignment.clone()))
     }
@@ -144,7 +150,7 @@ impl<'a> Checker<'a> {
         match meaning {
             Meaning::Binding(binding, owner, scope) => self.expand(binding, owner, scope),
             Meaning::Rephased(premise, scope) => self.at(self.site, |this| this.rephased(premise, scope)),
-            Meaning::At(scope) => Ok(Term::Builtin(&words::AT, scope)),
+            Meaning::At(scope) => Ok(Term::Builtin(&words::AT, self.on_clock_of(used_in, scope))),
             Meaning::Derived(calendar) => self.at(self.site, |this| this.derived(name, calendar, used_in)),
         }
     }

@@ -37,6 +37,13 @@ impl<'a> Checker<'a> {
         self.intern(Scope { premise: Some(premise), members, block: outer.block })
     }
 
+    /// `scope` on the wall clock of `user`. Days and times of day are the user's, whatever zone a calendar system names.
+    pub(super) fn on_clock_of(&mut self, user: ScopeId, scope: ScopeId) -> ScopeId {
+        let (zone, mut scope) = (Member::Zone as usize, self.scopes[scope]);
+        scope.members[zone] = self.scopes[user].members[zone].or(scope.members[zone]);
+        self.intern(scope)
+    }
+
     pub(super) fn member(&self, env: &Env<'a>, member: Member) -> Option<&'a Expr<'a>> {
         self.scopes[env.scope].members[member as usize]
     }

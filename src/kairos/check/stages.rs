@@ -5,7 +5,7 @@ use super::arguments::Arguments;
 use super::scope::ScopeId;
 use super::term::{Alignment, Env, Flow, Term, Typed};
 use crate::kairos::clock::{BEGINNING, Clock, END};
-use crate::kairos::error::Result;
+use crate::kairos::error::{Error, Result};
 use crate::kairos::graph::{Direction, Op, Projection, WindowId};
 use crate::kairos::lattice::{Lattice, Width};
 use crate::kairos::syntax::ast::{Expr, SetOperator};
@@ -178,19 +178,15 @@ impl<'a> Checker<'a> {
         if arguments.word() == "stride" {
             return Ok(self.thinned(input, Op::Stride { input: input.id, every: count, from: anchor }));
         }
-        self.refuse_windowed(
-            input,
-            arguments,
-            "to count in each window use `nth`; to count through, start from `everyDay`",
-        )?;
+        if !input.open_windows.is_empty() {
+            let help = "to count in each window use `nth`; to count through, start from `everyDay`";
+            return Err(self.windowed(arguments, help));
+        }
         Ok(self.thinned(input, Op::Take { input: input.id, count, anchor, direction }))
     }
 
-    fn refuse_windowed(&self, input: &Flow<'a>, arguments: Arguments<'a>, help: &str) -> Result<()> {
-        if input.open_windows.is_empty() {
-            return Ok(());
-        }
-        Err(self.fail(format!("`{}` cannot take points that are grouped in windows", arguments.word()), help))
+    fn windowed(&self, arguments: Arguments<'a>, help: &str) -> Error {
+        self.fail(format!("`{}` cannot take points that are grouped in windows", arguments.word()), help)
     }
 
     fn stride_by(&mut self, arguments: Arguments<'a>, env: &Env<'a>) -> Result<Flow<'a>> {
@@ -241,15 +237,14 @@ impl<'a> Checker<'a> {
         env: &Env<'a>,
     ) -> Result<Flow<'a>> {
         let time = self.fixed(arguments.nth(0)?, env, |time| Ok(time.clone()))?;
-        self.refuse_windowed(
-            input,
-            arguments,
-            "choose the days first and put `at` last; for all days write `everyDay`",
-        )?;
         let clock = self.clock(&Env::of(home))?;
         let ticks = self.daily(&time, clock)?;
         let day = self.required_word("day", home)?;
         let window = self.window_of(&day, self.site)?;
+        // Whatever starts from `day` is still grouped by days, which does no harm here.
+        if input.open_windows.iter().any(|&open| open != window) {
+            return Err(self.windowed(arguments, "choose the days first, as with `first` or `nth`, and put `at` last"));
+        }
         self.require_same_zone(input.alignment.clock(), window)?;
         self.keep_if(&ticks, None, |this, tick| this.project(Projection::Coincides { stream: input.id, window }, &tick))
     }

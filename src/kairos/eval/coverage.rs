@@ -7,7 +7,7 @@ use crate::kairos::clock::{BEGINNING, Clock, END, Ms};
 use crate::kairos::error::Result;
 use crate::kairos::gaps::{self, Gap, Gaps, Interval};
 use crate::kairos::graph::Direction::{self, Backward, Forward};
-use crate::kairos::graph::{Cut, Hours, Op, Shape, StreamId, TableId, Treatment, WindowId};
+use crate::kairos::graph::{Cut, Op, Shape, StreamId, TableId, Treatment, WindowId};
 
 /// Past this many windows, `empties: drop` is not searched for holes, and the rest counts as uncovered.
 const MOST_WINDOWS_SEARCHED: usize = 100_000;
@@ -46,7 +46,7 @@ impl Evaluator<'_> {
             Op::Between { input, .. } => self.gaps_of_all([input]),
             Op::Combine { first, ref rest } => self.gaps_of_all(rest.iter().map(|(_, other)| *other).chain([first])),
             Op::Segmented { cut, .. } => self.gaps_of_all([cut.input, cut.markers]),
-            Op::Sessions { hours, closes } => self.session_gaps(hours, closes),
+            Op::Sessions { hours, .. } => self.gaps_of_all([hours.opens, hours.closes, hours.non_working]),
             Op::Filter { input, ref test, ref reads, instance_of } => self.filter_gaps(input, test, reads, instance_of),
             Op::Select { input, window, side, nth } => self.selection_gaps(input, window, side, nth),
             Op::Roll { input, axis, direction, inside } => self.roll_gaps(input, axis, direction, inside),
@@ -158,15 +158,13 @@ impl Evaluator<'_> {
         )
     }
 
-    /// Stretches gaps in `direction` as far as the nearest axis point.
-    fn stretched(&mut self, gaps: &[Gap], axis: StreamId, direction: Direction, past_start: Ms) -> Result<Vec<Gap>> {
-        self.move_ends(
-            gaps,
-            |this, at| {
-                Ok(if direction == Backward { this.previous(axis, at + past_start)?.unwrap_or(BEGINNING) } else { at })
-            },
-            |this, at| Ok(if direction == Forward { this.next(axis, at)?.unwrap_or(END) } else { at }),
-        )
+    /// Stretches a gap in `direction` to take in the nearest axis point, if there is one.
+    fn stretched(&mut self, gap: Gap, axis: StreamId, direction: Direction) -> Result<Option<Gap>> {
+        Ok(match direction {
+            Backward if gap.from > BEGINNING => self.previous(axis, gap.from)?.map(|from| Gap { from, ..gap }),
+            Forward if gap.to < END => self.next(axis, gap.to)?.map(|last| Gap { to: last + 1, ..gap }),
+            _ => Some(gap),
+        })
     }
 
     fn roll_gaps(
@@ -181,8 +179,17 @@ impl Evaluator<'_> {
             let gaps = [own, of_axis, self.window_gaps(window)?].concat();
             return self.widened(&gaps, window);
         }
-        Ok([self.stretched(&own, axis, direction, 1)?, self.stretched(&of_axis, axis, direction.reversed(), 0)?]
-            .concat())
+        let mut gaps = Vec::new();
+        for &gap in own.iter() {
+            // A gap that starts on the axis has nothing to roll back from there.
+            let stays = direction == Backward && self.holds(axis, gap.from)?;
+            gaps.push(self.stretched(gap, axis, direction)?.filter(|_| !stays).unwrap_or(gap));
+        }
+        for &gap in of_axis.iter() {
+            let endless = gap.over(if direction == Forward { (BEGINNING, gap.to) } else { (gap.from, END) });
+            gaps.push(self.stretched(gap, axis, direction.reversed())?.unwrap_or(endless));
+        }
+        Ok(gaps)
     }
 
     fn window_shift_gaps(&mut self, input: StreamId, window: WindowId, by: i64) -> Result<Vec<Gap>> {
@@ -193,7 +200,11 @@ impl Evaluator<'_> {
 
     /// Each gap, and on from it to where its points would be `by` steps along the axis.
     fn swept(&mut self, gaps: &[Gap], axis: StreamId, by: i64) -> Result<Vec<Gap>> {
-        self.move_ends(gaps, |this, at| this.along(axis, at, by.min(0)), |this, at| this.along(axis, at, by.max(0)))
+        self.move_ends(
+            gaps,
+            |this, at| this.along(axis, at, by.min(0)),
+            |this, at| Ok(END.min(this.along(axis, at - 1, by.max(0))? + 1)),
+        )
     }
 
     fn axis_shift_gaps(&mut self, input: StreamId, axis: StreamId, by: i64) -> Result<Vec<Gap>> {
@@ -221,6 +232,7 @@ impl Evaluator<'_> {
         let mut carried = Vec::new();
         for &gap in self.gaps(input)?.iter() {
             if !gap.touches(counted) {
+                carried.push(gap);
                 continue;
             }
             let (before, doubtful) = match direction {
@@ -232,16 +244,9 @@ impl Evaluator<'_> {
                 None => false,
             };
             if !settled {
-                carried.push(gap.over(doubtful));
+                carried.extend([gap, gap.over(doubtful)]);
             }
         }
         Ok(carried)
-    }
-
-    fn session_gaps(&mut self, hours: Hours, closes: bool) -> Result<Vec<Gap>> {
-        let days = self.gaps(hours.non_working)?;
-        let mut gaps = self.widened(&days, hours.day)?;
-        gaps.extend(self.gaps_of_all([hours.opens].into_iter().chain(closes.then_some(hours.closes)))?);
-        Ok(gaps)
     }
 }

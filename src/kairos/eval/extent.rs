@@ -4,7 +4,7 @@ use super::Evaluator;
 use crate::kairos::clock::{BEGINNING, DAY, END, Ms, clamp};
 use crate::kairos::error::Result;
 use crate::kairos::gaps::{ALWAYS, Interval};
-use crate::kairos::graph::{Direction, Op, StreamId};
+use crate::kairos::graph::{Direction, Op, StreamId, Treatment};
 use crate::kairos::syntax::ast::SetOperator;
 
 const NEVER: Interval = (END, BEGINNING);
@@ -34,6 +34,9 @@ impl Evaluator<'_> {
                 points.first().zip(points.last()).map_or(NEVER, |(first, last)| (*first, last + 1))
             }
             Op::Claim { input, .. } | Op::Filter { input, .. } | Op::Select { input, .. } => self.extent(input)?,
+            Op::Segmented { cut, .. } if cut.edges == Treatment::Drop => {
+                overlap(self.extent(cut.input)?, (self.extent(cut.markers)?.0, END))
+            }
             Op::Segmented { cut, .. } => self.extent(cut.input)?,
             Op::Sessions { hours, closes } => self.extent(if closes { hours.closes } else { hours.opens })?,
             Op::Between { input, from, to } => overlap(self.extent(input)?, (from, to)),

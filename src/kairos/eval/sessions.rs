@@ -44,16 +44,14 @@ impl Evaluator<'_> {
             if opening != closing && opening == doors.opened.is_some() {
                 self.refuse_repeat(hours, doors, at, span)?;
             }
-            let session = match (want_closes, opening, closing) {
-                (false, true, _) => Some(at),
-                (true, _, true) => doors.opened.or(opening.then_some(at)),
-                _ => None,
+            let starts_business = opening && self.opens_on_business_day(hours, at)?;
+            // A session that runs straight into the next one has no closing.
+            let wanted = match doors.opened {
+                _ if !want_closes => starts_business,
+                Some(opened) if closing && !starts_business => self.opens_on_business_day(hours, opened)?,
+                _ => false,
             };
-            if let Some(opened) = session
-                && self.opens_on_business_day(hours, opened)?
-            {
-                kept.push(at);
-            }
+            kept.extend(wanted.then_some(at));
             doors = Doors { opened: (opening && (!closing || doors.opened.is_some())).then_some(at), latest: Some(at) };
         }
         Ok(kept)
@@ -81,8 +79,8 @@ impl Evaluator<'_> {
         self.require_covered(hours.opens, relied_on)?;
         self.require_covered(hours.closes, relied_on)?;
         let Some(opened) = doors.opened else { return Ok(false) };
-        let day = (self.floor(hours.day, opened)?, self.ceiling(hours.day, opened + 1)?);
-        self.require_covered(hours.non_working, day)?;
+        let day = self.floor(hours.day, opened)?;
+        self.require_covered(hours.non_working, (day, day + 1))?;
         Ok(self.opens_on_business_day(hours, opened)?)
     }
 }
