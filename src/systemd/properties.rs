@@ -59,6 +59,7 @@ fn convert(key: &str, text: &str) -> Result<Properties> {
             named(&format!("{key}Scale"), ((share(text)? * f64::from(u32::MAX)) as u32).into())
         }
         _ if among(AMOUNTS) => same(amount(text)?.into()),
+        "ExecStart" if text.contains(['$', '`']) => through_shell_input(text)?,
         _ if among(COMMANDS) => {
             let (may_fail, line) = flag('-', text);
             let words = split_words(line)?;
@@ -100,6 +101,16 @@ fn convert(key: &str, text: &str) -> Result<Properties> {
         }
         _ => bail!("crestic does not know its type on D-Bus; install without --transient to use it"),
     })
+}
+
+/// systemd 252 garbles `$` and backticks in a transient command at the next reload. Standard input stays whole.
+fn through_shell_input(command: &str) -> Result<Properties> {
+    let words = split_words(&command.replace("$$", "$"))?;
+    let script = format!("exec {} </dev/null\n", shlex::try_join(words.iter().map(String::as_str))?);
+    let mut properties = convert("ExecStart", "/bin/sh -s")?;
+    properties.push(("StandardInput".to_owned(), "data".into()));
+    properties.push(("StandardInputData".to_owned(), script.into_bytes().into()));
+    Ok(properties)
 }
 
 fn flag(prefix: char, text: &str) -> (bool, &str) {

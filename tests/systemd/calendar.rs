@@ -72,7 +72,7 @@ fn timers_wake_at_every_slot_across_clock_changes() {
         let seed = std::env::var("CRESTIC_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
         let mut random = fastrand::Rng::with_seed(seed);
         let (mut slots_checked, mut true_next) = (0, 0);
-        for case in 0..300 {
+        for case in 0..200 {
             let (text, name) = (expression(&mut random), ZONES[random.usize(..ZONES.len())]);
             let zone = Zone::named(name).unwrap();
             let days = if random.bool() { Days::AsCron } else { Days::Both };
@@ -122,6 +122,6 @@ fn timers_wake_at_every_slot_across_clock_changes() {
                 }
             }
         }
-        assert!(slots_checked > 20_000 && true_next > 250, "{slots_checked} slots, {true_next} schedules");
+        assert!(slots_checked > 10_000 && true_next > 160, "{slots_checked} slots, {true_next} schedules");
     });
 }

@@ -1,6 +1,6 @@
 //! Recurring lines for a cron rule, where some are exact.
 
-use chrono::{DateTime, TimeDelta};
+use chrono::{DateTime, Days, TimeDelta, Timelike};
 
 use super::line::{self, ANY, ANY_WEEKDAY, DAY, HOUR, Line, MINUTE, MONTH, MonthEnd, SECOND, between};
 use crate::schedule::{CronFields, CronRule, Pattern};
@@ -18,11 +18,16 @@ pub fn lines(rule: &CronRule, changes: &[ClockChange], now: Instant) -> Option<V
     if is_the_same_in_utc(cron, &lines, zone, changes, now) {
         return Some(lines);
     }
-    if !zone.is_host_default() && !zone.host_knows_name() {
+    // systemd gives up on a line that steps into a gap which ends off the hour, as in Chatham.
+    let is_fatal = |change: &ClockChange| cron.hours() & hours_in_gap(zone, *change) != 0 && zone.wall_time(change.at).minute() != 0;
+    if (!zone.is_host_default() && !zone.host_knows_name()) || changes.iter().any(is_fatal) {
         return None;
     }
     lines.iter_mut().for_each(|line| line.zone = (!zone.is_host_default()).then(|| zone.name()));
-    lines.extend(line::dated(changes.iter().flat_map(|change| at_risk(rule, cron, *change))));
+    for mut line in line::dated(changes.iter().flat_map(|change| at_risk(rule, cron, *change))) {
+        line.fields[SECOND] |= cron.seconds();
+        lines.push(line);
+    }
     Some(lines)
 }
 
@@ -87,19 +92,20 @@ fn is_the_same_in_utc(cron: &CronFields, lines: &[Line], zone: Zone, changes: &[
         && changes.iter().map(|change| change.at).chain([now]).all(keeps_minutes)
 }
 
-/// The slots around a clock change that systemd could pass over.
+/// Each minute's first slot, in the time around a clock change that systemd could pass over.
 fn at_risk(rule: &CronRule, cron: &CronFields, change: ClockChange) -> impl Iterator<Item = Instant> {
-    let (length, second) = (change.shift.abs(), TimeDelta::seconds(1));
+    let zone = rule.zone();
     let (from, to) = if change.shift < TimeDelta::zero() {
-        (change.at - length, change.at + length)
-    } else if cron.hours() & hours_in_gap(rule.zone(), change) == 0 {
+        (change.at + change.shift, change.at - change.shift)
+    } else if cron.hours() & hours_in_gap(zone, change) == 0 {
         (change.at, change.at)
     } else {
-        // Having stepped into the gap, it carries on from too far beyond it.
-        (change.at, change.at + length)
+        // Having stepped into the gap, it carries on from too far beyond it: in Dublin, from the next day.
+        (change.at, zone.start_of_day(zone.wall_time(change.at).date() + Days::new(1)))
     };
-    let next = move |after: Instant| rule.next_after(after).filter(|&slot| slot < to);
-    std::iter::successors((from < to).then(|| next(from - second)).flatten(), move |&slot| next(slot))
+    let after_minute_of = move |at: Instant| rule.next_after(at.with_second(59)?).filter(|&slot| slot < to);
+    let first = (from < to).then(|| after_minute_of(from - TimeDelta::minutes(1))).flatten();
+    std::iter::successors(first, move |&slot| after_minute_of(slot))
 }
 
 fn hours_in_gap(zone: Zone, change: ClockChange) -> u64 {
