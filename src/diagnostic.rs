@@ -131,7 +131,10 @@ impl Diagnostic {
         let line = Snippet::source(&self.excerpt)
             .line_start(self.line)
             .annotation(AnnotationKind::Primary.span(self.fault.span.clone()));
-        let mut group = Group::with_title(level.primary_title(&self.fault.message)).element(place).element(line);
+        let mut group = Group::with_title(level.primary_title(&self.fault.message));
+        // The renderer counts the column in the excerpt, which on a very long line starts part-way.
+        let is_whole = self.excerpt[..self.fault.span.start].chars().count() + 1 == self.column;
+        group = if is_whole { group.element(line.path(&file)) } else { group.element(place).element(line) };
         if !self.fault.help.is_empty() {
             group = group.element(Level::HELP.message(log::printable(&self.fault.help)));
         }

@@ -47,7 +47,7 @@ pub fn read<S: Section>(node: &Node<'_>, reader: &mut Reader<'_>) -> Option<S> {
     for key in S::keys().filter(|key| key.required && node.get(key.name).is_none() && !misspelt.contains(&key.name)) {
         reader.error(
             &node.span,
-            format!("`{}` is missing", key.name),
+            format!("`{}` is missing or empty", key.name),
             format!("add `{}:`.{}", key.name, key.description),
         );
     }

@@ -17,10 +17,23 @@ fn every_cron_vector_passes() {
         } else if case["tags"].as_array().unwrap().contains(&"dst-six-field-fixed".into()) {
             continue;
         } else {
-            let millis = |time: &Value| DateTime::parse_from_rfc3339(time.as_str().unwrap()).unwrap().timestamp_millis();
+            let millis =
+                |time: &Value| DateTime::parse_from_rfc3339(time.as_str().unwrap()).unwrap().timestamp_millis();
             let expected: Vec<i64> = case["next"].as_array().unwrap().iter().map(millis).collect();
             let count = expected.len().to_string();
-            let ran = sandbox.run(&["next", &expression, "--tz", text("tz"), "--from", text("from"), "-n", &count, "--horizon", "400", "--json"]);
+            let ran = sandbox.run(&[
+                "next",
+                &expression,
+                "--tz",
+                text("tz"),
+                "--from",
+                text("from"),
+                "-n",
+                &count,
+                "--horizon",
+                "400",
+                "--json",
+            ]);
             assert_eq!(ran.succeeds().json()["results"][0]["points"], Value::from(expected), "{case}");
         }
         checked += 1;

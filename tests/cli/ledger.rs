@@ -50,7 +50,10 @@ fn downtime_is_caught_up_as_the_policy_says_by_either_way_of_waking() {
 #[test]
 fn with_no_state_only_a_recent_slot_runs() {
     for (minutes, runs) in [(3, 1), (7, 0)] {
-        let sandbox = Sandbox::with_pipeline(&format!("cron: '{}', {LOG_SLOT}", daily_at(Utc::now() - TimeDelta::minutes(minutes))));
+        let sandbox = Sandbox::with_pipeline(&format!(
+            "cron: '{}', {LOG_SLOT}",
+            daily_at(Utc::now() - TimeDelta::minutes(minutes))
+        ));
         sandbox.run(&["cron"]).succeeds();
         sandbox.run(WAKE).succeeds().says("crestic start p");
         assert_eq!(sandbox.history("p").len(), runs);
@@ -69,7 +72,8 @@ fn a_year_of_seconds_is_one_missed_record() {
 
 #[test]
 fn a_failed_run_settles_its_slot_and_a_run_by_hand_does_not() {
-    let (sandbox, slots) = three_days_behind("jobs: [{ type: command, command: 'echo ${CRESTIC_SLOT-hand} >> log; false' }]");
+    let (sandbox, slots) =
+        three_days_behind("jobs: [{ type: command, command: 'echo ${CRESTIC_SLOT-hand} >> log; false' }]");
     sandbox.run(&["exec-pipeline", "p"]).fails();
     sandbox.run(WAKE).fails();
     sandbox.run(WAKE).succeeds();
@@ -80,7 +84,8 @@ fn a_failed_run_settles_its_slot_and_a_run_by_hand_does_not() {
 fn a_changed_schedule_owes_nothing_from_before() {
     let (sandbox, _) = three_days_behind(LOG_SLOT);
     sandbox.run(WAKE).succeeds();
-    sandbox.write("crestic.yaml", format!("pipelines: [{{ name: p, cron: '{}', {LOG_SLOT} }}]", daily_at(hours_ago(1))));
+    sandbox
+        .write("crestic.yaml", format!("pipelines: [{{ name: p, cron: '{}', {LOG_SLOT} }}]", daily_at(hours_ago(1))));
     sandbox.run(WAKE).succeeds();
     assert_eq!(sandbox.lines("log").len(), 1);
 }
@@ -96,8 +101,12 @@ fn a_last_run_in_the_future_is_reported_and_stops_nothing() {
 
 #[test]
 fn a_killed_runners_job_is_ended_and_its_slot_follows_rerun_interrupted() {
-    for (rerun, outcomes) in [(false, &["missed", "interrupted"][..]), (true, &["missed", "interrupted", "succeeded"])] {
-        let (sandbox, _) = three_days_behind(&format!("rerun_interrupted: {rerun}, {}", WAITS.replace("test -e go", "test $(wc -l < log) = 2")));
+    for (rerun, outcomes) in [(false, &["missed", "interrupted"][..]), (true, &["missed", "interrupted", "succeeded"])]
+    {
+        let (sandbox, _) = three_days_behind(&format!(
+            "rerun_interrupted: {rerun}, {}",
+            WAITS.replace("test -e go", "test $(wc -l < log) = 2")
+        ));
         let mut runner = sandbox.spawn(WAKE);
         eventually("the job runs", || !sandbox.lines("log").is_empty());
         let pid = sandbox.read("pid");
@@ -130,8 +139,13 @@ fn a_slot_during_a_run_follows_overlap() {
 
 #[test]
 fn cron_goes_on_past_failed_and_broken_pipelines_in_order() {
-    let job = |name: &str, more: &str| format!("- {{ name: {name}, cron: '* * * * *', {more} jobs: [{{ type: command, command: 'echo {name} >> log; test {name} != z' }}] }}\n");
-    let sandbox = Sandbox::new(&["pipelines:\n".to_owned(), job("z", ""), job("broken", "retry: 1,"), job("a", "")].concat());
+    let job = |name: &str, more: &str| {
+        format!(
+            "- {{ name: {name}, cron: '* * * * *', {more} jobs: [{{ type: command, command: 'echo {name} >> log; test {name} != z' }}] }}\n"
+        )
+    };
+    let sandbox =
+        Sandbox::new(&["pipelines:\n".to_owned(), job("z", ""), job("broken", "retry: 1,"), job("a", "")].concat());
     sandbox.run(&["cron"]).fails().says("unknown key `retry`");
     assert_eq!(sandbox.lines("log"), ["z", "a"]);
 }
@@ -167,7 +181,8 @@ fn with_jitter_cron_leaves_the_slot_and_a_timer_waits_for_it() {
     let host = crestic::host::Host::detect().unwrap().name;
     let offset = crestic::ledger::jitter_offset(std::time::Duration::from_secs(36_000), &host, "p");
     let slot = (Utc::now() - offset + TimeDelta::seconds(5)).trunc_subsecs(0);
-    let sandbox = Sandbox::with_pipeline(&format!("cron: '{}', jitter: 10h, catch_up: none, {LOG_SLOT}", daily_at(slot)));
+    let sandbox =
+        Sandbox::with_pipeline(&format!("cron: '{}', jitter: 10h, catch_up: none, {LOG_SLOT}", daily_at(slot)));
     sandbox.set_last_run(&["p"], slot - TimeDelta::hours(1));
     sandbox.run(&["cron"]).succeeds();
     assert!(sandbox.history("p").is_empty());

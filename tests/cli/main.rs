@@ -5,10 +5,15 @@ mod support;
 
 mod calendar;
 mod conditions;
+mod cron_vectors;
 mod editors;
 mod foreground;
 mod import;
 mod jobs;
+mod ledger;
 mod missed;
 mod pause;
+mod pings;
 mod status;
+mod unit_files;
+mod validate;

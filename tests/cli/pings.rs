@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::support::Sandbox;
 use crate::support::server::{Server, response};
+use crate::support::{Sandbox, daily_at};
 
 const RUN: &[&str] = &["exec-pipeline", "p"];
 const KEY: &str = "0f8e1c52-7b0a-4c3d-9a55-6f2d8e4b1a90";
@@ -23,7 +23,10 @@ fn start_and_result_carry_one_run_id() {
         let ran = pinging(&server, command).run(RUN).exits(code);
         assert_eq!(server.paths(), [format!("/ping/{KEY}/start"), format!("/ping/{KEY}{suffix}")]);
         for request in server.requests() {
-            assert_eq!((request.method.as_str(), request.query), ("POST", format!("create=1&rid={}", ran.stdout.trim())));
+            assert_eq!(
+                (request.method.as_str(), request.query),
+                ("POST", format!("create=1&rid={}", ran.stdout.trim()))
+            );
         }
     }
 }
@@ -31,10 +34,16 @@ fn start_and_result_carry_one_run_id() {
 #[test]
 fn the_body_is_the_bounded_end_of_the_log_without_secrets() {
     let server = Server::ok();
-    let sandbox = pinging(&server, "seq 100000; printf 'é\\377\\n'; echo $DB_PASSWORD https://u:pw9@h.test; cat crestic.yaml; echo last >&2; exit 7");
+    let sandbox = pinging(
+        &server,
+        "seq 100000; printf 'é\\377\\n'; echo $DB_PASSWORD https://u:pw9@h.test; cat crestic.yaml; echo last >&2; exit 7",
+    );
     sandbox.run(RUN).fails();
     let body = &server.requests()[1].body;
-    assert!(body.len() <= 10_000 && body.contains("exit status 7") && body.contains("100000\n") && body.contains("last"), "{body}");
+    assert!(
+        body.len() <= 10_000 && body.contains("exit status 7") && body.contains("100000\n") && body.contains("last"),
+        "{body}"
+    );
     let history = sandbox.run(&["history", "--json"]).stdout;
     assert!(["hunter2", KEY, "pw9"].iter().all(|secret| !body.contains(secret) && !history.contains(secret)), "{body}");
 }
@@ -50,7 +59,7 @@ fn cron_pings_only_when_asked_and_the_others_unless_told_not_to() {
     ] {
         let server = Server::ok();
         let sandbox = pinging(&server, "true");
-        sandbox.write("crestic.yaml", sandbox.read("crestic.yaml").replace("* * * * *", &crate::support::daily_at(chrono::Utc::now())));
+        sandbox.write("crestic.yaml", sandbox.read("crestic.yaml").replace("* * * * *", &daily_at(chrono::Utc::now())));
         sandbox.run(command).succeeds();
         assert_eq!(server.requests().len(), pings, "{command:?}");
     }
@@ -76,7 +85,8 @@ fn only_passing_trouble_is_retried_and_none_changes_the_result() {
 #[test]
 fn a_server_that_hangs_does_not_keep_the_job_waiting_for_its_answer() {
     let count = AtomicUsize::new(0);
-    let server = Server::answering(move |_| (count.fetch_add(1, Ordering::Relaxed) > 1).then(|| response(200, "", "OK")));
+    let server =
+        Server::answering(move |_| (count.fetch_add(1, Ordering::Relaxed) > 1).then(|| response(200, "", "OK")));
     let ran = pinging(&server, "echo job >&2").run(RUN).succeeds();
     assert!(ran.stderr.find("job\n").unwrap() < ran.stderr.find("start ping was not recorded").unwrap());
     assert_eq!(server.requests().len(), 3);

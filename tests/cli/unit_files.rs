@@ -9,12 +9,14 @@ const WRITE: &[&str] = &["install-units", "--user", "--unit-dir", "units"];
 
 /// The names in a folder, with each config's hash as `H`.
 fn names(sandbox: &Sandbox, folder: &str) -> Vec<String> {
-    let without_hash = |name: String| match name.rsplit_once('-').and_then(|(start, rest)| Some((start, rest.split_at_checked(8)?))) {
-        Some((start, (hash, end))) if hash.chars().all(|c| c.is_ascii_hexdigit()) => format!("{start}-H{end}"),
-        _ => name,
-    };
+    let without_hash =
+        |name: String| match name.rsplit_once('-').and_then(|(start, rest)| Some((start, rest.split_at_checked(8)?))) {
+            Some((start, (hash, end))) if hash.chars().all(|c| c.is_ascii_hexdigit()) => format!("{start}-H{end}"),
+            _ => name,
+        };
     let entries = fs::read_dir(sandbox.path(folder)).unwrap();
-    let mut names: Vec<_> = entries.map(|entry| without_hash(entry.unwrap().file_name().into_string().unwrap())).collect();
+    let mut names: Vec<_> =
+        entries.map(|entry| without_hash(entry.unwrap().file_name().into_string().unwrap())).collect();
     names.sort();
     names
 }
@@ -32,7 +34,9 @@ fn a_pipelines_units_read_as_pinned() {
     Ran::from(sandbox.command(WRITE).env("PATH", "/opt/bin:relative:/usr/bin").output().unwrap()).succeeds();
     let text = |kind: &str| {
         let text = sandbox.read(&format!("units/crestic-p-{}.{kind}", hash(&sandbox)));
-        text.replace(&hash(&sandbox), "HASH").replace(sandbox.root().to_str().unwrap(), "/home/u").replace(BINARY, "/usr/bin/crestic")
+        text.replace(&hash(&sandbox), "HASH")
+            .replace(sandbox.root().to_str().unwrap(), "/home/u")
+            .replace(BINARY, "/usr/bin/crestic")
     };
     assert_eq!(text("service"), include_str!("../expected/pipeline.service"));
     assert_eq!(text("timer"), include_str!("../expected/pipeline.timer"));
@@ -50,7 +54,11 @@ fn only_what_differs_is_touched_and_only_our_own_files() {
 
     sandbox.write("crestic.yaml", "pipelines: [{ name: a, cron: '@daily' }, { name: c }]");
     let listed = names(&sandbox, "units");
-    sandbox.run(&[WRITE, &["--dry-run"]].concat()).succeeds().prints("-Description=crestic timer for b").prints("+Description=crestic pipeline c");
+    sandbox
+        .run(&[WRITE, &["--dry-run"]].concat())
+        .succeeds()
+        .prints("-Description=crestic timer for b")
+        .prints("+Description=crestic pipeline c");
     assert_eq!(names(&sandbox, "units"), listed);
     sandbox.run(WRITE).succeeds();
     assert_eq!(inode(), before);
@@ -67,7 +75,13 @@ fn only_what_differs_is_touched_and_only_our_own_files() {
 fn the_generator_follows_overrides_and_masks_and_writes_only_its_output() {
     let sandbox = Sandbox::empty();
     let config = |name: &str| format!("pipelines: [{{ name: {name}, cron: '@daily' }}]");
-    for (file, name) in [("etc/a.yaml", "over"), ("lib/a.yaml", "under"), ("lib/b.yml", "plain"), ("lib/c.yaml", "masked"), ("lib/d.yaml", "emptied")] {
+    for (file, name) in [
+        ("etc/a.yaml", "over"),
+        ("lib/a.yaml", "under"),
+        ("lib/b.yml", "plain"),
+        ("lib/c.yaml", "masked"),
+        ("lib/d.yaml", "emptied"),
+    ] {
         sandbox.write(file, config(name));
     }
     sandbox.write("etc/e.yaml.dpkg-old", config("old"));
@@ -80,7 +94,9 @@ fn the_generator_follows_overrides_and_masks_and_writes_only_its_output() {
 
     let mut generator = std::process::Command::new(sandbox.path("crestic-generator"));
     generator.args(["out", "early", "late"]).current_dir(sandbox.root()).env("HOME", sandbox.root());
-    Ran::from(generator.env("SYSTEMD_SCOPE", "user").env("CRESTIC_CONF_PATH", "etc:missing:lib").output().unwrap()).succeeds().says("broken.yaml:1:");
+    Ran::from(generator.env("SYSTEMD_SCOPE", "user").env("CRESTIC_CONF_PATH", "etc:missing:lib").output().unwrap())
+        .succeeds()
+        .says("broken.yaml:1:");
     let mut wanted = names(&sandbox, "out/timers.target.wants");
     assert_eq!(wanted.iter().filter(|name| *name == "crestic-H.service").count(), 3);
     wanted.retain(|name| !name.starts_with("crestic-H."));

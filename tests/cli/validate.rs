@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::Sandbox;
+use crate::support::{Ran, Sandbox};
 
 const CLEAN: &str = r#"timezone: Europe/Berlin
 pipelines:
@@ -63,8 +63,20 @@ fn every_fault_is_reported_at_once_with_its_line_and_a_suggestion() {
     );
     let mut ran = sandbox.run(&["validate"]).fails();
     for expected in [
-        "crestic.yaml:3:13", "cron: 0 25 * * *", "0-23", "crestic.yaml:4:5", "`catch_up`", "crestic.yaml:5:15", "`Europe/Berlin`",
-        "crestic.yaml:7:17", "`command`", "two pipelines are named `a`", "never fires", "`30` has no unit", "crestic.yaml:11:22", "8 faults",
+        "crestic.yaml:3:13",
+        "cron: 0 25 * * *",
+        "0-23",
+        "crestic.yaml:4:5",
+        "`catch_up`",
+        "crestic.yaml:5:15",
+        "`Europe/Berlin`",
+        "crestic.yaml:7:17",
+        "`command`",
+        "two pipelines are named `a`",
+        "never fires",
+        "`30` has no unit",
+        "crestic.yaml:11:22",
+        "8 faults",
     ] {
         ran = ran.says(expected);
     }
@@ -77,7 +89,7 @@ fn every_fault_is_reported_at_once_with_its_line_and_a_suggestion() {
 fn what_is_not_a_config_is_refused_with_its_cause() {
     for (bytes, cause) in [
         (&b""[..], "empty"),
-        (b"pipelines:\n", "no pipelines"),
+        (b"pipelines:\n", "`pipelines` is missing or empty"),
         (b"pipelines:\n\t- name: a\n", "crestic.yaml:2:"),
         (b"pipelines:\n- name: caf\xe9\n", "line 2 is not UTF-8"),
         (b"pipelines:\n- name: a\n  name: b\n", "given twice"),
@@ -95,7 +107,7 @@ fn what_is_not_a_config_is_refused_with_its_cause() {
 fn the_config_is_searched_for_in_go_crestics_order() {
     let sandbox = Sandbox::empty();
     sandbox.write("work/.keep", "");
-    let validate = || crate::support::Ran::from(sandbox.command(&["validate"]).current_dir(sandbox.path("work")).output().unwrap());
+    let validate = || Ran::from(sandbox.command(&["validate"]).current_dir(sandbox.path("work")).output().unwrap());
     validate().fails().says("found no config");
     for name in [".config/crestic/crestic.yaml", ".crestic/crestic.yaml", "crestic.yaml", "work/crestic.yaml"] {
         sandbox.write(name, "pipelines: []");
@@ -107,7 +119,9 @@ fn the_config_is_searched_for_in_go_crestics_order() {
 #[test]
 fn past_a_limit_the_refusal_is_clear() {
     let mut bomb = "x-0: &a0 [x, x, x, x, x, x, x, x, x]\n".to_owned();
-    (1..12).for_each(|level| bomb += &format!("x-{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(", ")));
+    (1..12).for_each(|level| {
+        bomb += &format!("x-{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(", "))
+    });
     for text in [bomb + "pipelines: *a11", format!("pipelines: {}", "[".repeat(100_000)), "#".repeat(17 << 20)] {
         Sandbox::new(&text).run(&["validate"]).fails().says("limit");
     }
@@ -115,7 +129,8 @@ fn past_a_limit_the_refusal_is_clear() {
 
 #[test]
 fn thousands_of_jobs_may_share_an_anchor() {
-    let pipelines: String = (0..5_000).map(|index| format!("- {{ name: p{index}, jobs: [*job, {{ <<: *job, name: b }}] }}\n")).collect();
+    let pipelines: String =
+        (0..5_000).map(|index| format!("- {{ name: p{index}, jobs: [*job, {{ <<: *job, name: b }}] }}\n")).collect();
     let sandbox = Sandbox::new(&format!("x-job: &job {{ type: command, command: 'true' }}\npipelines:\n{pipelines}"));
     sandbox.run(&["validate"]).succeeds().says("5000 pipelines");
 }

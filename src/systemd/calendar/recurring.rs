@@ -19,7 +19,9 @@ pub fn lines(rule: &CronRule, changes: &[ClockChange], now: Instant) -> Option<V
         return Some(lines);
     }
     // systemd gives up on a line that steps into a gap which ends off the hour, as in Chatham.
-    let is_fatal = |change: &ClockChange| cron.hours() & hours_in_gap(zone, *change) != 0 && zone.wall_time(change.at).minute() != 0;
+    let is_fatal = |change: &ClockChange| {
+        cron.hours() & hours_in_gap(zone, *change) != 0 && zone.wall_time(change.at).minute() != 0
+    };
     if (!zone.is_host_default() && !zone.host_knows_name()) || changes.iter().any(is_fatal) {
         return None;
     }
