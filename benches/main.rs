@@ -8,11 +8,16 @@ mod support;
 
 mod lambda;
 mod runs;
+mod scale;
 mod status;
+mod units;
 
 const GROUPS: &[(&str, fn())] = &[
     ("run", runs::one_run),
     ("validate", runs::validate),
+    ("generator", units::generator),
+    ("timers", units::timers),
+    ("scale", scale::commands),
     ("status", status::overview),
     ("history", status::listings),
     ("lambda", lambda::call),
@@ -22,7 +27,9 @@ const GROUPS: &[(&str, fn())] = &[
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     for (name, group) in GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
-        println!("\n## {name}");
+        if !support::guest::is_inside() {
+            println!("\n## {name}");
+        }
         group();
     }
 }

@@ -68,7 +68,9 @@ pub fn timers() {
         return;
     }
     let root = Guest::root();
-    root.write_pipeline("cron: '* * * * * *', jobs: [{ type: command, command: 'echo $CRESTIC_SLOT $(date -Ins) >> log' }]");
+    root.write_pipeline(
+        "cron: '* * * * * *', jobs: [{ type: command, command: 'echo $CRESTIC_SLOT $(date -Ins) >> log' }]",
+    );
     root.crestic(&["install-units"]).succeeds();
     eventually("it has run 30 times", || root.lines("log").len() >= 30);
     root.crestic(&["uninstall-units"]).succeeds();
@@ -76,7 +78,10 @@ pub fn timers() {
         let time = |text: &str| text.replace(',', ".").parse::<DateTime<Utc>>().unwrap();
         line.split_once(' ').and_then(|(slot, began)| (time(began) - time(slot)).to_std().ok()).unwrap()
     };
-    println!("=> from slot to job, median of 30: {:.1} ms (target: at most 50)", millis(median(root.lines("log").iter().map(delay))));
+    println!(
+        "=> from slot to job, median of 30: {:.1} ms (target: at most 50)",
+        millis(median(root.lines("log").iter().map(delay)))
+    );
 
     for zone in ["UTC", "Europe/Berlin"] {
         root.write("crestic.yaml", &format!("timezone: {zone}\n{}", measure::config(200)));

@@ -37,15 +37,24 @@ pub fn in_both_scopes(test: impl Fn(&Guest) + Sync) {
     });
 }
 
-/// Runs `test` as root in a new guest that has /usr/bin/crestic. `before_boot` is shell text.
-/// `$CRESTIC_TEST_ROOT` names another system to boot in place of this one.
+/// Runs `test` as root in a new guest. `before_boot` is shell text.
 pub fn in_guest(before_boot: &str, test: impl FnOnce(&Guest)) {
-    let program = env::current_exe().unwrap();
-    if env::var_os(INSIDE).is_some() {
-        let root = Guest { scope: Scope::System, home: "/root".into(), uid: 0 };
+    if is_inside() {
         let _journal = JournalOnFailure;
-        return test(&root);
+        return test(&Guest::root());
     }
+    let mut command = this_program(before_boot);
+    command.args(["--exact", std::thread::current().name().unwrap(), "--include-ignored", "--nocapture"]);
+    Ran::from(command.output().unwrap()).succeeds().prints("1 passed");
+}
+
+pub fn is_inside() -> bool {
+    env::var_os(INSIDE).is_some()
+}
+
+/// The running program again, in a new guest that has /usr/bin/crestic.
+/// `$CRESTIC_TEST_ROOT` names another system to boot in place of this one.
+pub fn this_program(before_boot: &str) -> Command {
     let project = Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut command = Command::new(project.join("tests/with-systemd"));
     if let Some(root) = env::var_os("CRESTIC_TEST_ROOT") {
@@ -53,8 +62,8 @@ pub fn in_guest(before_boot: &str, test: impl FnOnce(&Guest)) {
     }
     command.arg("--bind").arg(project).arg("--bind").arg(Path::new(BINARY).parent().unwrap());
     command.args(["--before-boot", &format!("install -m 755 '{BINARY}' /usr/bin/crestic\n{before_boot}"), "--"]);
-    command.arg(program).args(["--exact", std::thread::current().name().unwrap(), "--include-ignored", "--nocapture"]);
-    Ran::from(command.env(INSIDE, "1").current_dir(project).output().unwrap()).succeeds().prints("1 passed");
+    command.arg(env::current_exe().unwrap()).env(INSIDE, "1").current_dir(project);
+    command
 }
 
 struct JournalOnFailure;
@@ -68,6 +77,10 @@ impl Drop for JournalOnFailure {
 }
 
 impl Guest {
+    pub fn root() -> Self {
+        Self { scope: Scope::System, home: "/root".into(), uid: 0 }
+    }
+
     pub fn new_user() -> Self {
         let setup = format!("useradd -m -u 4242 {USER} && loginctl enable-linger {USER} && systemctl start user@4242");
         Ran::from(Command::new("sh").args(["-c", &setup]).output().unwrap()).succeeds();
