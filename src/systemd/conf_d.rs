@@ -83,15 +83,14 @@ pub fn follow(manager: &Manager, home: &Path) -> Result<()> {
     let known: BTreeSet<&String> = before.iter().chain(loaded.keys()).filter(|name| !wanted.contains(*name)).collect();
     let gone: Vec<Names<'_>> =
         known.into_iter().filter_map(|name| Names::of_sync_timer(name)).filter(|names| is_generated(*names)).collect();
-    for names in &gone {
-        for (name, loaded) in manager.units(&names.pattern())? {
-            if unit::is_trigger(&name) {
-                manager.stop(&name)?;
-            }
-            if loaded.is_failed() {
-                manager.reset_failed(&name)?;
-            }
-        }
+    for pattern in gone.iter().map(|names| names.pattern()) {
+        manager
+            .units(&pattern)?
+            .keys()
+            .filter(|name| unit::is_trigger(name))
+            .try_for_each(|name| manager.stop(name))?;
+        let stopped = manager.settled_units(&pattern)?;
+        stopped.iter().filter(|(_, unit)| unit.is_failed()).try_for_each(|(name, _)| manager.reset_failed(name))?;
     }
     if gone.iter().any(|names| before.contains(&names.sync(".timer"))) || !wanted.is_subset(&before) {
         manager.reload()?;

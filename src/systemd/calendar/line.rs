@@ -28,6 +28,12 @@ pub const fn between(first: u32, last: u32) -> u64 {
     (u64::MAX << first) & (u64::MAX >> (63 - last))
 }
 
+/// A mask of minutes, moved round the dial.
+pub fn turn(minutes: u64, by: i64) -> u64 {
+    let by = by.rem_euclid(60);
+    (minutes << by | minutes >> (60 - by)) & ANY[MINUTE]
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Line {
     /// `None` for any.

@@ -43,7 +43,7 @@ impl Calendar {
             _ => None,
         };
         let (lines, needs_hourly_refresh) = recurring.map(|lines| (lines.concat(), false)).unwrap_or_else(|| {
-            let window = window::lines(schedule, self.now);
+            let window = window::lines(schedule, &self.changes(schedule.zone().unwrap_or(Zone::UTC)), self.now);
             (window.lines, window.needs_hourly_refresh)
         });
         Wakes { lines: lines.iter().map(Line::to_string).collect(), needs_hourly_refresh }

@@ -86,8 +86,7 @@ fn is_the_same_in_utc(cron: &CronFields, lines: &[Line], zone: Zone, changes: &[
     };
     let keeps_minutes = |at: Instant| {
         let (offset, minutes) = (zone.offset_at(at.timestamp()), cron.minutes());
-        let turn = (offset / 60).rem_euclid(60);
-        offset % 60 == 0 && (minutes << turn | minutes >> (60 - turn)) & ANY[MINUTE] == minutes
+        offset % 60 == 0 && line::turn(minutes, (offset / 60).into()) == minutes
     };
     !cron.fixed_time
         && lines.iter().all(every_hour)

@@ -7,7 +7,7 @@ use chrono::{Datelike, DurationRound, Months, TimeDelta, Timelike};
 
 use super::line::{self, ANY, DAY, HOUR, LAST_YEAR, Line, MINUTE, MONTH, SECOND};
 use crate::schedule::{Schedule, TICK};
-use crate::time::Instant;
+use crate::time::{ClockChange, Instant};
 
 const MOST_LINES: usize = 48;
 const MOST_SLOTS: usize = 6_000;
@@ -17,7 +17,8 @@ pub struct Window {
     pub needs_hourly_refresh: bool,
 }
 
-pub fn lines(schedule: &Schedule, now: Instant) -> Window {
+/// `changes` are the coming clock changes of the schedule's zone.
+pub fn lines(schedule: &Schedule, changes: &[ClockChange], now: Instant) -> Window {
     let floor = |unit| now.duration_trunc(unit).unwrap_or(now);
     let (hour, day) = (floor(TimeDelta::hours(1)), floor(TimeDelta::days(1)));
     let month = day.with_day(1).unwrap_or(day);
@@ -29,14 +30,14 @@ pub fn lines(schedule: &Schedule, now: Instant) -> Window {
     ];
     let is_short = |start, end| end - start < TimeDelta::days(1);
     let exact = stretches.into_iter().find_map(|(start, end)| {
-        let lines = stretch(schedule, start, end).ok()??;
+        let lines = stretch(schedule, changes, start, end).ok()??;
         Some(Window { lines, needs_hourly_refresh: is_short(start, end) })
     });
     exact.unwrap_or_else(|| {
         // Too dense to list, or it does not evaluate. A wake then finds what is owed, or reports why not.
         let sample: Vec<Instant> =
             schedule.slots(hour - TICK, hour + TimeDelta::hours(3)).take(MOST_SLOTS).map_while(Result::ok).collect();
-        let mut fields = hourly_fields(&sample);
+        let mut fields = hourly_fields(&sample, changes);
         if sample.len() == MOST_SLOTS {
             fields[MINUTE] = ANY[MINUTE];
         }
@@ -45,7 +46,7 @@ pub fn lines(schedule: &Schedule, now: Instant) -> Window {
 }
 
 /// `None` if the slots in `[start, end)` are too many.
-fn stretch(schedule: &Schedule, start: Instant, end: Instant) -> Result<Option<Vec<Line>>> {
+fn stretch(schedule: &Schedule, changes: &[ClockChange], start: Instant, end: Instant) -> Result<Option<Vec<Line>>> {
     let mut slots: Vec<Instant> =
         schedule.slots(start - TICK, end - TICK).take(MOST_SLOTS + 1).collect::<Result<_>>()?;
     if slots.len() > MOST_SLOTS {
@@ -60,14 +61,16 @@ fn stretch(schedule: &Schedule, start: Instant, end: Instant) -> Result<Option<V
     if lines.len() > MOST_LINES {
         return Ok(None);
     }
-    lines.extend(beyond.unwrap_or(Some(end)).into_iter().flat_map(|from| tail(from, hourly_fields(&slots))));
+    lines.extend(beyond.unwrap_or(Some(end)).into_iter().flat_map(|from| tail(from, hourly_fields(&slots, changes))));
     Ok(Some(lines))
 }
 
-/// Every hour, at each minute and second that these slots use. That stays right across clock changes.
-fn hourly_fields(slots: &[Instant]) -> line::Fields {
+/// Every hour, at each minute and second that these slots use, before or after a clock change.
+fn hourly_fields(slots: &[Instant], changes: &[ClockChange]) -> line::Fields {
     let used = |field: usize| slots.iter().map(|&slot| line::fields_of(slot)[field]).reduce(|a, b| a | b).unwrap_or(1);
-    [ANY[MONTH], ANY[DAY], ANY[HOUR], used(MINUTE), used(SECOND)]
+    let minutes =
+        changes.iter().fold(used(MINUTE), |minutes, change| minutes | line::turn(minutes, change.shift.num_minutes()));
+    [ANY[MONTH], ANY[DAY], ANY[HOUR], minutes, used(SECOND)]
 }
 
 /// `fields` from the hour of `from` until systemd's calendar ends.
