@@ -39,6 +39,8 @@ pub struct Pipeline {
     pub hooks: Hooks,
     pub units: UnitSettings,
     pub jobs: Vec<Job>,
+    /// Whether jobs have been left out, for `crestic backup --job`.
+    pub is_partial: bool,
 }
 
 impl Pipeline {
@@ -57,6 +59,7 @@ impl Pipeline {
             hooks: Hooks::default(),
             units: UnitSettings::default(),
             jobs: Vec::new(),
+            is_partial: false,
         }
     }
 }

@@ -100,6 +100,9 @@ pub struct Record {
     pub run_id: Option<Uuid>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_hand: bool,
+    /// Only some of the jobs were asked for, so a success says nothing of the pipeline's health.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
     /// systemd's id for the service's run, which finds its journal lines.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub invocation_id: Option<String>,
@@ -138,6 +141,7 @@ impl Record {
             cause: None,
             run_id: None,
             by_hand: false,
+            partial: false,
             invocation_id: None,
             output: None,
             jobs: Vec::new(),

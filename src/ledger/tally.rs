@@ -49,6 +49,9 @@ impl Tally {
         self.made_up.retain(|&slot| Some(slot) > self.settled);
 
         let Some(started) = record.started else { return };
+        if record.partial && record.outcome == Outcome::Succeeded {
+            return;
+        }
         self.last_attempt = Some(Attempt { started, finished: record.finished, outcome: record.outcome });
         if record.outcome == Outcome::Succeeded {
             self.last_success = record.finished;

@@ -48,6 +48,7 @@ impl Occasion {
             reason: Some("its runner was killed, or the machine went down".to_owned()),
             run_id: Some(run_id),
             by_hand,
+            partial: pipeline.is_partial,
             invocation_id: env::var("INVOCATION_ID").ok().filter(|_| log::to_journal()),
             ..Record::new(&pipeline.name, slot, Outcome::Interrupted)
         }

@@ -112,5 +112,11 @@ fn single_job(config: &Config, full_name: &str) -> Result<Pipeline> {
     let jobs: Vec<_> = whole.jobs.iter().filter(|job| job.name == job_name).cloned().collect();
     let hint = || suggest::hint(job_name, whole.jobs.iter().map(|job| job.name.as_str()));
     ensure!(!jobs.is_empty(), "the pipeline `{name}` has no job named `{job_name}`; {}", hint());
-    Ok(Pipeline { jobs, hooks: Hooks::default(), healthcheck: None, ..whole.clone() })
+    Ok(Pipeline {
+        is_partial: jobs.len() < whole.jobs.len(),
+        jobs,
+        hooks: Hooks::default(),
+        healthcheck: None,
+        ..whole.clone()
+    })
 }

@@ -63,7 +63,7 @@ impl Repositories {
     }
 
     fn find(&self, name: &str) -> Option<&Entry> {
-        self.0.iter().rfind(|(known, _)| known == name).map(|(_, repository)| repository)
+        self.0.iter().find(|(known, _)| known == name).map(|(_, repository)| repository)
     }
 
     fn hint(&self, name: &str) -> String {
@@ -136,7 +136,7 @@ pub struct RepositoryMap;
 
 impl Field for RepositoryMap {
     fn read(node: &Node<'_>, reader: &mut Reader<'_>) -> Option<Self> {
-        unique_entries(node, reader).map(|_| Self)
+        if node.entries().is_empty() { unique_entries(node, reader).map(|_| Self) } else { Some(Self) }
     }
 
     fn schema() -> Json {
@@ -147,10 +147,20 @@ impl Field for RepositoryMap {
 /// Leaves them with the reader, where jobs look them up.
 pub fn read(root: &Node<'_>, reader: &mut Reader<'_>) {
     for (key, node) in root.get("repositories").map_or(&[][..], Node::entries) {
-        let (repository, faults) = reader.scoped(|reader| read_one(String::read(key, reader)?, node, reader));
-        let entry =
-            faults.into_iter().next().map(Box::new).map(Err).or(repository.map(|repository| Ok(Arc::new(repository))));
-        reader.repositories.0.extend(entry.map(|entry| (key.text().unwrap_or_default().to_owned(), entry)));
+        let name = key.text().unwrap_or_default();
+        if name.starts_with("x-") && node.get("path").is_none() {
+            continue;
+        }
+        let (repository, faults) = reader.scoped(|reader| {
+            if reader.repositories.find(name).is_some() {
+                reader.error(&key.span, format!("two repositories are named `{name}`"), "rename one");
+                reader.repositories.0.retain(|(earlier, _)| earlier != name);
+            }
+            read_one(String::read(key, reader)?, node, reader)
+        });
+        let fault = faults.into_iter().next().map(Box::new);
+        let entry = fault.map(Err).or(repository.map(Arc::new).map(Ok));
+        reader.repositories.0.extend(entry.map(|entry| (name.to_owned(), entry)));
     }
 }
 

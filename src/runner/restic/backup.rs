@@ -9,9 +9,8 @@ use super::session::Session;
 use super::sources::{self, Source};
 use super::summary::Summary;
 use super::trouble::Ended;
-use super::{dump, listener, look_after};
-use crate::config::Action;
-use crate::config::restic::{Backup, BackupInput, ResticJob};
+use super::{DRY_RUN, dump, listener, look_after};
+use crate::config::restic::{Backup, BackupInput, Flags, ResticJob};
 use crate::log;
 use crate::runner::failure::Failure;
 use crate::runner::process::Process;
@@ -19,7 +18,7 @@ use crate::runner::run::Details;
 use crate::runner::step::Step;
 
 const QUIET: [&str; 2] = ["--quiet", "-q"];
-const DRY_RUN: [&str; 2] = ["--dry-run", "-n"];
+const SKIP_IF_UNCHANGED: &str = "--skip-if-unchanged";
 
 /// A line a minute is enough for a log.
 const PROGRESS_PER_SECOND: &str = "0.0166";
@@ -32,13 +31,7 @@ pub fn attempt(step: Step<'_>, job: &ResticJob, backup: &Backup, details: &mut D
     };
     // If only what follows the backup failed, a retry must not make a second snapshot.
     if !details.contains_key("snapshot_id") {
-        let checked = sources::check(&sources, backup.allow_empty, &session.place.memory);
-        if step.run.is_rehearsal && checked.is_err() && may_be_prepared(step) {
-            step.run
-                .foretell(&format!("back up to {}, once hooks and commands have provided the sources", session.name()));
-            return Ok(());
-        }
-        checked?;
+        sources::check(&sources, backup.allow_empty, &session.place.memory)?;
         let has_repository = session.create_if_new(None)?;
         if step.run.is_rehearsal {
             let names: Vec<String> = sources.iter().map(Source::name).collect();
@@ -48,7 +41,16 @@ pub fn attempt(step: Step<'_>, job: &ResticJob, backup: &Backup, details: &mut D
                 return Ok(());
             }
         }
-        save(&session, job, backup, &sources, details)?;
+        match save(&session, &job.options, backup, &sources, details) {
+            // Go crestic's sample config has this flag, and doing without it costs only a snapshot.
+            Err(failure)
+                if failure.message.ends_with(&format!("unknown flag: {SKIP_IF_UNCHANGED}")) && !sources.is_empty() =>
+            {
+                log::warning!("restic before 0.17 has no {SKIP_IF_UNCHANGED}, so a snapshot is saved in any case");
+                save(&session, &job.options.without(&[SKIP_IF_UNCHANGED]), backup, &sources, details)?;
+            }
+            saved => saved?,
+        }
     }
     if job.options.has(&DRY_RUN) {
         return Ok(());
@@ -58,29 +60,21 @@ pub fn attempt(step: Step<'_>, job: &ResticJob, backup: &Backup, details: &mut D
     look_after(&session, backup.upkeep, &owner, details)
 }
 
-/// Whether something that a rehearsal leaves out could create or mount a source.
-fn may_be_prepared(step: Step<'_>) -> bool {
-    let pipeline = step.run.pipeline;
-    !pipeline.hooks.before.is_empty()
-        || pipeline.jobs.iter().any(|job| !job.hooks.before.is_empty() || !matches!(job.action, Action::Restic(_)))
-}
-
 fn save(
     session: &Session<'_>,
-    job: &ResticJob,
+    options: &Flags,
     backup: &Backup,
     sources: &[Source],
     details: &mut Details,
 ) -> Result<(), Failure> {
     let step = session.step();
-    let is_dry = step.run.is_rehearsal || job.options.has(&DRY_RUN);
-    let (is_quiet, is_raw) = (job.options.has(&QUIET), job.options.has(&["--json"]));
+    let is_dry = step.run.is_rehearsal || options.has(&DRY_RUN);
+    let (is_quiet, is_raw) = (options.has(&QUIET), options.has(&["--json"]));
     // JSON has exact figures, but no progress display, and before 0.17 no cause for an error.
-    let needs_words = backup.forgives_xattr_errors
-        || job.options.has(&["--verbose", "-v"])
-        || (listener::shows_progress() && !is_quiet);
+    let needs_words =
+        backup.forgives_xattr_errors || options.has(&["--verbose", "-v"]) || (listener::shows_progress() && !is_quiet);
     // The totals are needed even from a quiet job.
-    let mut flags = job.options.without(&DRY_RUN);
+    let mut flags = options.without(&DRY_RUN);
     if needs_words {
         flags = flags.without(&QUIET);
     } else if !is_raw {
@@ -125,7 +119,10 @@ fn judge_snapshot(ended: &Ended<'_>, summary: &Summary, backup: &Backup) -> Resu
         )));
     }
     if backup.forgives_xattr_errors && summary.xattr_errors > 0 && summary.other_errors == 0 {
-        log::warning!("ignoring {}", log::counted(summary.xattr_errors, "extended-attribute error"));
+        let errors = log::counted(summary.xattr_errors, "extended-attribute error");
+        let loss =
+            if summary.has_lost_files { "; this version of restic leaves such files out of the snapshot" } else { "" };
+        log::warning!("ignoring {errors}{loss}");
         return Ok(());
     }
     ended.judge().map_err(|failure| failure.within("the snapshot is incomplete"))

@@ -1,7 +1,6 @@
 //! One run of the restic program.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -93,9 +92,8 @@ impl<'a> Call<'a> {
     pub fn pass_through(self, words: &[OsString], folder: &Path) -> Result<(), Failure> {
         let mut command = self.command()?;
         command.args(words).current_dir(folder).env("PWD", folder).stdin(Stdio::inherit()).stdout(Stdio::inherit());
-        let shows_progress = io::stdout().is_terminal() && io::stdin().is_terminal();
         let hear = |line: Line<'_>| Some(line.text.to_owned());
-        self.supervise(command, shows_progress, hear, Process::wait)?.judge()
+        self.supervise(command, listener::shows_progress(), hear, Process::wait)?.judge()
     }
 
     pub fn command(&self) -> Result<Command, Failure> {

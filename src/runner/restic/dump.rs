@@ -11,6 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant as Monotonic};
 
 use anyhow::Context;
+use rustix::fs::{Mode, fchmod};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::call::Call;
@@ -20,6 +21,7 @@ use crate::config::CommandLine;
 use crate::runner::failure::Failure;
 use crate::runner::process::Process;
 use crate::runner::step::Step;
+use crate::runner::stop::wait_readable;
 use crate::{host, processes};
 
 const GLANCE: Duration = Duration::from_millis(20);
@@ -39,6 +41,8 @@ pub fn feed<'a>(
 ) -> Result<Ended<'a>, Failure> {
     let within = |failure: Failure| failure.within("stdin_command");
     let (reader, held_open) = io::pipe().context("cannot open a pipe")?;
+    // A job that runs as another user may open it again as /dev/stdout.
+    fchmod(&held_open, Mode::from_raw_mode(0o622)).context("cannot open a pipe")?;
     let (mut command, forgives_broken_pipe) = command_for(step, line)?;
     command.stdout(held_open.try_clone().context("cannot open a pipe")?);
     let mut dump = step.spawn(command, Signal::TERM).map_err(within)?;
@@ -99,7 +103,7 @@ fn has_ended(process: &mut Process<'_>) -> bool {
 
 /// How restic ended, if it has. It closes its input a moment before it can be waited for.
 fn own_failure(restic: &mut Process<'_>, input: &PipeWriter) -> Option<ExitStatus> {
-    let has_no_reader = crate::runner::stop::wait_readable(&[input.as_fd()], Some(Duration::ZERO))[0];
+    let has_no_reader = wait_readable(&[input.as_fd()], Some(Duration::ZERO))[0];
     let start = Monotonic::now();
     while has_no_reader && !has_ended(restic) && start.elapsed() < TIME_TO_CANCEL {
         thread::sleep(GLANCE);

@@ -115,6 +115,10 @@ impl Channel {
                 self.finish_line(run, hear);
             }
         }
+        // A prompt waits for its answer on the same line.
+        if self.is_error && self.unfinished.ends_with(b": ") && io::stderr().is_terminal() {
+            self.finish_line(run, hear);
+        }
         true
     }
 

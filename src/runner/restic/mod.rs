@@ -28,21 +28,43 @@ pub use errand::Errand;
 use super::failure::Failure;
 use super::run::Details;
 use super::step::Step;
+use crate::config::Action;
 use crate::config::restic::{Flags, ResticJob, Task, Upkeep};
+use crate::log;
 use place::Place;
 use retention::{Owner, Plan};
 use session::Session;
 
+const DRY_RUN: [&str; 2] = ["--dry-run", "-n"];
+
 pub fn attempt(step: Step<'_>, job: &ResticJob, details: &mut Details) -> Result<(), Failure> {
-    let open = || Session::open(step, Place::of(&job.repository, step), &job.options);
+    match perform(step, job, details) {
+        Err(failure) if step.run.is_rehearsal && !failure.is_final && may_be_prepared(step) => {
+            log::warning!("unless a hook or a command mends it first: {}", step.run.explain(&failure));
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+/// Whether something that a rehearsal leaves out could mount a disk or write a file.
+fn may_be_prepared(step: Step<'_>) -> bool {
+    let pipeline = step.run.pipeline;
+    !pipeline.hooks.before.is_empty()
+        || pipeline.jobs.iter().any(|job| !job.hooks.before.is_empty() || !matches!(job.action, Action::Restic(_)))
+}
+
+fn perform(step: Step<'_>, job: &ResticJob, details: &mut Details) -> Result<(), Failure> {
     match &job.task {
         Task::Backup(backup) => backup::attempt(step, job, backup, details),
         Task::Copy { source, upkeep } => copy::attempt(step, job, source, *upkeep, details),
-        _ if step.run.is_rehearsal && !matches!(job.task, Task::Forget(_)) => {
-            step.run.foretell(&format!("{} the repository {}", job.type_name(), job.repository.name));
+        _ if step.run.is_rehearsal => {
+            step.run.foretell(&format!("run restic {} on the repository {}", job.type_name(), job.repository.name));
             Ok(())
         }
-        Task::Check | Task::Prune => open()?.call(job.type_name(), &job.options).run(),
+        Task::Check | Task::Prune => Session::open(step, Place::of(&job.repository, step), &job.options)?
+            .call(job.type_name(), &job.options)
+            .run(),
         Task::Forget(retention) if !retention.has_policy() => Ok(()),
         Task::Forget(retention) => {
             let session = Session::open(step, Place::of(&job.repository, step), &retention.0)?;

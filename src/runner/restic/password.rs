@@ -61,7 +61,10 @@ impl Password {
         if bytes.is_empty() || bytes.contains(&0) {
             return Err(Failure::new("the password is empty or holds a NUL character"));
         }
-        step.run.secrets.add(&String::from_utf8_lossy(bytes));
+        // Stars in place of a short plain word in restic's own messages would only give it away.
+        if bytes.len() > "password".len() || !bytes.iter().all(u8::is_ascii_lowercase) {
+            step.run.secrets.add(&String::from_utf8_lossy(bytes));
+        }
         Ok(Self::Variable("PASSWORD", OsString::from_vec(bytes.to_vec())))
     }
 

@@ -33,9 +33,13 @@ impl<'a> Place<'a> {
                 (folder.clone().into(), Some(folder.clone()), name(&folder), name(&resolve_path(&folder)))
             }
             Location::Remote(address) => {
-                let public = without_credentials(address);
-                if public != *address {
-                    step.run.secrets.add(address);
+                let (public, credentials) = split_credentials(address);
+                if let Some(credentials) = credentials {
+                    // restic stars out a password, but leaves the user, which may be a key as well.
+                    let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
+                    for secret in [credentials, password, &format!("{user}:***")] {
+                        step.run.secrets.add(secret);
+                    }
                 }
                 let identity = digest(public.trim_end_matches('/').as_bytes());
                 (address.into(), None, identity.clone(), identity)
@@ -64,14 +68,14 @@ pub fn is_id(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// The user stays: on an SSH server it decides which folder a relative path means.
-fn without_credentials(address: &str) -> String {
+/// The address without its credentials, and those. An SSH user is none: it decides what a relative path means.
+fn split_credentials(address: &str) -> (String, Option<&str>) {
     let parts = address.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)));
     match parts {
         Some((scheme, (credentials, rest))) if scheme != "sftp" || credentials.contains(':') => {
-            format!("{scheme}://{rest}")
+            (format!("{scheme}://{rest}"), Some(credentials))
         }
-        _ => address.to_owned(),
+        _ => (address.to_owned(), None),
     }
 }
 
@@ -81,9 +85,12 @@ mod tests {
 
     #[test]
     fn credentials_are_no_part_of_a_repositorys_identity() {
-        assert_eq!(without_credentials("rest:https://me:p@ss@host:8000/a"), "rest:https://host:8000/a");
+        assert_eq!(
+            split_credentials("rest:https://me:p@ss@host/a"),
+            ("rest:https://host/a".to_owned(), Some("me:p@ss"))
+        );
         for address in ["sftp:me@host:backup", "sftp://me@host/backup", "s3:host/bucket"] {
-            assert_eq!(without_credentials(address), address);
+            assert_eq!(split_credentials(address), (address.to_owned(), None));
         }
     }
 }

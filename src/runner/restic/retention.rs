@@ -5,6 +5,7 @@
 
 use serde::Deserialize;
 
+use super::DRY_RUN;
 use super::catalogue::{Catalogue, Series, null_as_default};
 use super::session::Session;
 use super::summary::short;
@@ -13,8 +14,6 @@ use crate::config::restic::{Flags, Retention, Task};
 use crate::log;
 use crate::runner::failure::Failure;
 use crate::runner::run::Details;
-
-const DRY_RUN: [&str; 2] = ["--dry-run", "-n"];
 
 /// Well below the kernel's limit on a command line.
 const IDS_PER_CALL: usize = 5_000;
@@ -85,10 +84,8 @@ impl Owner {
 
     fn owns(&self, group: &Group) -> bool {
         match self {
-            Self::Backup { series: Some(series), .. } => *series == group.series,
-            Self::Backup { snapshot, .. } => {
-                snapshot.as_ref().is_some_and(|new| group.ids().any(|id| id.starts_with(new)))
-            }
+            Self::Backup { snapshot: Some(new), .. } if group.ids().any(|id| id.starts_with(new)) => true,
+            Self::Backup { series, .. } => series.as_ref() == Some(&group.series),
             Self::Copy { series, .. } => series.contains(&group.series),
             Self::Hosts(_) => true,
         }

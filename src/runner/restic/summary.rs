@@ -26,6 +26,8 @@ pub struct Summary {
     pub missing: Vec<String>,
     pub xattr_errors: usize,
     pub other_errors: usize,
+    /// Whether an extended-attribute error has cost the whole file, as it does on 0.14.
+    pub has_lost_files: bool,
 }
 
 #[derive(Deserialize)]
@@ -74,6 +76,7 @@ impl Summary {
             self.missing.extend((self.missing.len() < 10).then(|| source.to_owned()));
         } else if line.starts_with("error: ") || line.starts_with("scan: ") {
             let is_xattr = [": xattr.list ", ": xattr.get "].iter().any(|operation| line.contains(operation));
+            self.has_lost_files |= is_xattr && !line.contains("incomplete metadata");
             *(if is_xattr { &mut self.xattr_errors } else { &mut self.other_errors }) += 1;
         }
     }

@@ -1,0 +1,11 @@
+# shellcheck shell=bash
+# Debian's restic, a current one, rclone as a REST server, and tools to make files that are hard to read.
+need_packages restic rclone attr bsdutils
+if [[ -z ${CRESTIC_TEST_CURRENT_RESTIC-} && ! -x target/restic-current/bin/restic ]]; then
+    if command -v micromamba >/dev/null; then
+        micromamba create --yes --quiet --prefix "$PWD/target/restic-current" --channel conda-forge 'restic>=0.18'
+    else
+        echo "the tests need restic 0.18 or later too: install micromamba, or set CRESTIC_TEST_CURRENT_RESTIC to its path" >&2
+        exit 1
+    fi
+fi
