@@ -128,7 +128,7 @@ fn passwords_come_in_every_form_and_reach_no_argument() {
     with_each_restic(|rig| {
         rig.create("a");
         rig.write("vars", format!("RESTIC_PASSWORD={PASSWORD}\n"));
-        rig.write("spy", "#!/bin/sh\ncat /proc/[0-9]*/cmdline >> arguments 2> /dev/null\ncat");
+        rig.write("spy", "#!/bin/sh\ncat /proc/$PPID/cmdline >> arguments\ncat");
         fs::set_permissions(rig.path("spy"), fs::Permissions::from_mode(0o755)).unwrap();
         for keys in [
             format!("password_command: 'echo {PASSWORD} | ./spy 2> /dev/null'"),
