@@ -7,6 +7,7 @@ mod measure;
 mod support;
 
 mod lambda;
+mod restic;
 mod runs;
 mod scale;
 mod status;
@@ -20,6 +21,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("scale", scale::commands),
     ("status", status::overview),
     ("history", status::listings),
+    ("restic", restic::small_backup),
     ("lambda", lambda::call),
     ("foreground", lambda::foreground),
 ];
