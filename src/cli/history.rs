@@ -80,11 +80,34 @@ fn notes(record: &Record, zone: Zone) -> impl Iterator<Item = String> {
     start.into_iter().chain(stretch).chain(record.reason.clone()).chain(jobs)
 }
 
-/// Retries, and what the job's type has to tell, such as a snapshot's id.
+/// Retries, and what matters most of the job's details. `--json` has them all.
 fn job_notes(job: &JobRecord) -> Option<String> {
-    let attempts = (job.attempts > 1).then(|| format!("{} attempts", job.attempts));
-    let details = job.details.iter().map(|(key, value)| {
-        format!("{} {}", key.replace('_', " "), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-    });
-    Some(attempts.into_iter().chain(details).collect::<Vec<_>>().join(", ")).filter(|notes| !notes.is_empty())
+    let count = |key: &str| job.details.get(key)?.as_u64().filter(|&count| count > 0);
+    let snapshot = job.details.get("snapshot_id").and_then(|id| id.as_str());
+    let notes = [
+        (job.attempts > 1).then(|| format!("{} attempts", job.attempts)),
+        snapshot.map(|id| format!("snapshot {id:.8}")),
+        count("snapshots_copied").map(|count| format!("{count} copied")),
+        count("snapshots_removed").map(|count| format!("{count} forgotten")),
+        count("status").map(|status| format!("HTTP {status}")),
+    ];
+    notes.into_iter().flatten().reduce(|text, note| format!("{text}, {note}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_backup_shows_its_snapshot_as_restic_does() {
+        let job = json!({
+            "name": "files", "outcome": "succeeded", "attempts": 2, "exit_code": 0,
+            "started": "2027-01-01T02:00:00Z", "finished": "2027-01-01T02:01:00Z",
+            "details": { "snapshot_id": "0123456789abcdef", "files_new": 7, "snapshots_removed": 3 },
+        });
+        let notes = job_notes(&serde_json::from_value(job).unwrap());
+        assert_eq!(notes.as_deref(), Some("2 attempts, snapshot 01234567, 3 forgotten"));
+    }
 }

@@ -57,9 +57,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
             match &journal {
                 Some(journal) if journal.lines_shown > 0 || (is_running && arguments.follow) => {}
                 Some(_) => show_kept_lines(&run, "the journal has dropped its lines, or you may not read them")?,
-                None => {
-                    show_kept_lines(&run, "it did not run under systemd, so its output went to whatever started it")?
-                }
+                None => show_kept_lines(&run, "it did not run under systemd, so the journal has none of it")?,
             }
             journals.extend(run.invocation_id.zip(journal));
         }
@@ -74,7 +72,8 @@ fn introduce(run: &Record, is_running: bool, zone: Zone) -> String {
 
 /// History keeps the end of a failed run's output.
 fn show_kept_lines(run: &Record, why: &str) -> io::Result<()> {
-    log::warning!("{why}{}", if run.output.is_some() { "; history has kept these last lines" } else { "" });
+    log::warning!("{why}");
+    run.output.iter().for_each(|_| log::info!("history has kept its last lines:"));
     let mut out = stdout();
     run.output
         .iter()

@@ -144,7 +144,13 @@ fn salvage_state_dir(text: &str, reader: &Reader<'_>) -> Option<PathBuf> {
     Some(reader.path(yaml::parse(line).ok()?.get("state_dir")?.text()?))
 }
 
-/// The JSON Schema of a config.
+/// The JSON Schema of a config in any of its three forms.
 pub fn schema() -> Json {
-    section::schema::<(TopKeys, ListKeys)>()
+    let mut schema = section::schema::<(TopKeys, ListKeys)>();
+    let lists = [flat::job_schema(), super::ryacron::job_schema()].map(|job| json!({ "type": "array", "items": job }));
+    let description = "In place of `pipelines`: the jobs of Go crestic's older form, or ryacron's.";
+    schema["properties"]["jobs"] = json!({ "description": description, "anyOf": lists });
+    schema["required"] = json!([]);
+    schema["oneOf"] = json!([{ "required": ["pipelines"] }, { "required": ["jobs"] }]);
+    schema
 }

@@ -35,6 +35,10 @@ pub(super) fn is_form_of(root: &Node<'_>) -> bool {
     root.get("jobs").is_some() && root.get("pipelines").is_none()
 }
 
+pub(super) fn job_schema() -> serde_json::Value {
+    job::schema_with::<PipelineKeys>()
+}
+
 /// Reads the jobs one after another, and gives each pipeline a name of its own.
 pub(super) struct FlatJobs {
     defaults: Defaults,

@@ -205,18 +205,23 @@ fn read_as<Own: Section>(
 }
 
 pub(super) fn schema() -> Json {
-    fn of_type<Own: Section>(name: &str) -> Json {
-        let mut schema = section::schema::<KeysWith<Own>>();
+    schema_with::<()>()
+}
+
+/// For a form whose jobs have `Extra` keys.
+pub(super) fn schema_with<Extra: Section>() -> Json {
+    fn of_type<Own: Section, Extra: Section>(name: &str) -> Json {
+        let mut schema = section::schema::<(KeysWith<Own>, Extra)>();
         schema["properties"]["type"]["const"] = json!(name);
         schema
     }
     json!({ "anyOf": [
-        of_type::<CommandKeys>("command"),
-        of_type::<LambdaKeys>("lambda"),
-        of_type::<((BackupKeys, UpkeepKeys), TargetKeys)>("backup"),
-        of_type::<((CopyKeys, UpkeepKeys), TargetKeys)>("copy"),
-        of_type::<(CheckKeys, TargetKeys)>("check"),
-        of_type::<(ForgetKeys, TargetKeys)>("forget"),
-        of_type::<(PruneKeys, TargetKeys)>("prune"),
+        of_type::<CommandKeys, Extra>("command"),
+        of_type::<LambdaKeys, Extra>("lambda"),
+        of_type::<((BackupKeys, UpkeepKeys), TargetKeys), Extra>("backup"),
+        of_type::<((CopyKeys, UpkeepKeys), TargetKeys), Extra>("copy"),
+        of_type::<(CheckKeys, TargetKeys), Extra>("check"),
+        of_type::<(ForgetKeys, TargetKeys), Extra>("forget"),
+        of_type::<(PruneKeys, TargetKeys), Extra>("prune"),
     ] })
 }

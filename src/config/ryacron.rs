@@ -68,6 +68,10 @@ pub(super) fn read(root: &Node<'_>, reader: &mut Reader<'_>) -> Document {
     document
 }
 
+pub(super) fn job_schema() -> serde_json::Value {
+    section::schema::<(JobKeys, LambdaKeys)>()
+}
+
 fn read_job(node: &Node<'_>, defaults: Defaults, reader: &mut Reader<'_>) -> Pipeline {
     let (keys, mut call): (JobKeys, LambdaKeys) = section::read(node, reader).unwrap_or_default();
     if let Some(file) = call.payload.as_mut().and_then(|payload| payload.value.file.as_mut()) {

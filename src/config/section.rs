@@ -21,6 +21,16 @@ pub trait Section: Default {
     fn accept(&mut self, key: &str, value: &Node<'_>, reader: &mut Reader<'_>) -> bool;
 }
 
+impl Section for () {
+    fn keys() -> impl Iterator<Item = &'static Key> + Clone {
+        [].iter()
+    }
+
+    fn accept(&mut self, _: &str, _: &Node<'_>, _: &mut Reader<'_>) -> bool {
+        false
+    }
+}
+
 /// Two sets of keys that share one map.
 impl<A: Section, B: Section> Section for (A, B) {
     fn keys() -> impl Iterator<Item = &'static Key> + Clone {
@@ -57,6 +67,9 @@ pub fn read<S: Section>(node: &Node<'_>, reader: &mut Reader<'_>) -> Option<S> {
 pub fn schema<S: Section>() -> Json {
     let described = |key: &Key| {
         let mut schema = (key.schema)();
+        if !key.required {
+            allow_empty(&mut schema);
+        }
         schema["description"] = json!(key.description.trim());
         (key.name.to_owned(), schema)
     };
@@ -67,6 +80,19 @@ pub fn schema<S: Section>() -> Json {
         "patternProperties": { "^x-": {} },
         "additionalProperties": false,
     })
+}
+
+/// A key left empty counts as absent. Lists of words stay as they are, or editors would offer `null`.
+fn allow_empty(schema: &mut Json) {
+    match schema.get_mut("type") {
+        Some(Json::Array(types)) => types.push(json!("null")),
+        Some(only) => *only = json!([only, "null"]),
+        None => schema
+            .get_mut("anyOf")
+            .and_then(Json::as_array_mut)
+            .into_iter()
+            .for_each(|forms| forms.push(json!({ "type": "null" }))),
+    }
 }
 
 /// Declares a struct with an `Option` for each key. A key left empty counts as absent.

@@ -42,6 +42,11 @@ fn a_validator_takes_the_examples_and_refuses_mistakes() {
     sandbox.write("schema.json", sandbox.run(&["schema"]).succeeds().stdout);
     sandbox.write("table", "A=1\nCRON_TZ=UTC\n0 0 */2 * 1 cat%a\n");
     sandbox.write("imported.yaml", sandbox.run(&["import", "crontab", "table"]).succeeds().stdout);
+    sandbox.write(
+        "flat.yaml",
+        "repositories: { r: { path: r } }\njobs: [{ type: backup, cron: '@daily', from: [a], to: r, options: }]",
+    );
+    sandbox.write("ryacron.yaml", "timezone: UTC\njobs: [{ name: a, schedule: '0 0 2 * * *', function: f }]");
     let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").read_dir().unwrap();
     let examples =
         examples.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|end| end == "yaml"));
@@ -50,7 +55,10 @@ fn a_validator_takes_the_examples_and_refuses_mistakes() {
         Ran::from(python.args(["-c", VALIDATOR]).arg(sandbox.path("schema.json")).args(files).output().unwrap())
             .succeeds()
     };
-    let verdict = verdicts(examples.chain([sandbox.path("imported.yaml")]).collect()).prints("True");
+    let verdict = verdicts(
+        examples.chain(["imported.yaml", "flat.yaml", "ryacron.yaml"].map(|name| sandbox.path(name))).collect(),
+    )
+    .prints("True");
     assert!(!verdict.stdout.contains("False"), "{}", verdict.stdout);
     for keys in ["crom: '@daily'", "catch_up: twice", "jobs: [{ type: command }]"] {
         sandbox.write("bad.yaml", format!("pipelines: [{{ name: p, {keys} }}]"));
