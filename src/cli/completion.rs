@@ -51,7 +51,7 @@ fn script(shell: Shell) -> Result<String> {
     use clap_complete::Shell as Generator;
     let generated = |generator: Generator| {
         let mut bytes = Vec::new();
-        clap_complete::generate(generator, &mut Cli::command(), "crestic", &mut bytes);
+        clap_complete::generate(generator, &mut without_hidden(&Cli::command()), "crestic", &mut bytes);
         String::from_utf8(bytes)
     };
     let wrapped =
@@ -62,6 +62,16 @@ fn script(shell: Shell) -> Result<String> {
         Shell::Fish => generated(Generator::Fish)? + include_str!("../../templates/completion/names.fish"),
         Shell::Powershell => generated(Generator::PowerShell)?,
     })
+}
+
+/// clap's scripts would offer the options that only units and scripts use.
+fn without_hidden(command: &clap::Command) -> clap::Command {
+    clap::Command::new(command.get_name().to_owned())
+        .about(command.get_about().cloned().unwrap_or_default())
+        .version(env!("CARGO_PKG_VERSION"))
+        .disable_version_flag(true)
+        .args(command.get_arguments().filter(|argument| !argument.is_hide_set()))
+        .subcommands(command.get_subcommands().filter(|inner| !inner.is_hide_set()).map(without_hidden))
 }
 
 /// A name on each line. `None` unless the line ends where a command takes a pipeline's name.

@@ -205,7 +205,7 @@ fn stdout() -> impl io::Write {
 fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
     use io::Write;
     let mut out = stdout();
-    serde_json::to_writer_pretty(&mut out, value)?;
+    serde_json::to_writer_pretty(screen::SafeJson(&mut out), value)?;
     writeln!(out)?;
     out.flush()
 }

@@ -145,3 +145,26 @@ impl Screen {
 pub fn job_output(line: &str) -> Span {
     Span::plain(anstream::adapter::strip_str(line).to_string().replace('\t', "    "))
 }
+
+/// Escapes the control characters above ASCII's, which JSON allows as they are and a terminal may obey.
+pub struct SafeJson<W>(pub W);
+
+impl<W: Write> Write for SafeJson<W> {
+    /// serde_json never splits a character between two writes.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.is_ascii() {
+            return self.0.write(bytes);
+        }
+        for character in String::from_utf8_lossy(bytes).chars() {
+            match character {
+                '\u{80}'..='\u{9f}' => write!(self.0, "\\u{:04x}", u32::from(character))?,
+                _ => write!(self.0, "{character}")?,
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

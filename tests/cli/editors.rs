@@ -78,6 +78,7 @@ fn bash_completes_commands_options_and_pipeline_names() {
     };
     assert_eq!(offers("mis"), "missed,");
     assert_eq!(offers("status --pro"), "--prometheus,");
+    assert_eq!(offers("exec-pipeline --s"), "--slot,");
     assert_eq!(offers("pause ''"), r"nightly,night\ shift,\$\(touch\ hit\),");
     assert_eq!(offers("exec-pipeline --dry-run nightl"), "nightly,");
     assert_eq!(offers("--config = '~/other.yaml' next -n 3 ''"), "elsewhere,");

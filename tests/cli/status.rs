@@ -46,6 +46,7 @@ fn a_failure_moves_the_last_attempt_and_shows_its_last_lines() {
 #[test]
 fn a_slot_that_nothing_woke_it_for_is_overdue() {
     let sandbox = owing(3, "true");
+    sandbox.run(&["exec-pipeline", "p"]).succeeds();
     sandbox.has_status(false, &["overdue: nothing has woken it"]);
     sandbox.run(&["cron"]).succeeds();
     sandbox.has_status(true, &[]);
@@ -137,6 +138,7 @@ fn long_and_hostile_text_is_made_harmless_and_fits_80_columns() {
     }
     sandbox.run(&["status"]).fails().fits_the_screen();
     sandbox.run(&["status", &name]).fails().fits_the_screen().prints("red");
+    assert!(!sandbox.run(&["history", "--json"]).prints(r"\u009b").stdout.contains('\u{9b}'));
     let metrics = sandbox.run(&["status", "--prometheus"]).fails();
     assert!(metrics.stdout.lines().all(|line| line.starts_with("# ") || line.starts_with("crestic_")));
     metrics.prints(r#"crestic_pipeline_healthy{pipeline="a\"b\\c\n\\u{1b}[2Jxxx"#).prints("problem=\"failed\"} 1");

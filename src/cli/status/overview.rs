@@ -64,6 +64,10 @@ pub fn state(report: &Report) -> Span {
 
 /// In its largest unit.
 fn roughly(length: Duration) -> String {
+    const YEAR: u64 = 365 * 86_400;
+    if length.as_secs() >= 2 * YEAR {
+        return format!("{}y", length.as_secs() / YEAR);
+    }
     let whole = if length.as_secs() == 0 { length } else { Duration::from_secs(length.as_secs()) };
     describe_duration(whole).split(' ').next().unwrap_or_default().to_owned()
 }

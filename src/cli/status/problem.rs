@@ -170,27 +170,29 @@ impl Evidence<'_> {
         let standing = self.standing;
         let unrun = self.unsettled.records.iter().filter(|record| record.cause != Some(Cause::Paused));
         let slot = unrun.filter_map(|record| record.slot).chain(self.unsettled.owed.iter().map(|owed| owed.0)).min()?;
+        let due = slot + standing.offset;
         let excuses = [
-            Some(slot + standing.offset),
+            Some(due),
             standing.held().map(|hold| hold.retry_at()),
-            standing.tally.last_attempt.and_then(|attempt| attempt.finished).filter(|&ended| ended <= standing.now),
+            standing.tally.last_attempt.filter(|run| run.started <= due).and_then(|run| run.finished),
             standing.position.pause.and_then(|pause| pause.until),
         ];
         if standing.is_paused() || standing.now - excuses.into_iter().flatten().max()? <= GRACE {
             return None;
         }
-        let detail = match standing.running.iter().filter_map(|run| run.started).max() {
-            None => format!("nothing has woken it for the slot {}", self.time(slot)),
-            Some(started) => {
-                let length = (standing.now - started).to_std().ok()?;
-                (length > self.pipeline.timeout.unwrap_or(LONGEST_RUN) + GRACE.to_std().ok()?).then_some(())?;
-                format!(
-                    "the slot {} waits for a run that has gone on for {}",
-                    self.time(slot),
-                    describe_duration(length)
-                )
-            }
-        };
+        let detail =
+            match standing.running.iter().filter_map(|run| run.started).max().filter(|_| !standing.has_free_seat()) {
+                None => format!("nothing has woken it for the slot {}", self.time(slot)),
+                Some(started) => {
+                    let length = (standing.now - started).to_std().ok()?;
+                    (length > self.pipeline.timeout.unwrap_or(LONGEST_RUN) + GRACE.to_std().ok()?).then_some(())?;
+                    format!(
+                        "the slot {} waits for a run that has gone on for {}",
+                        self.time(slot),
+                        describe_duration(length)
+                    )
+                }
+            };
         Some(Problem::fault(Kind::Overdue, detail))
     }
 
