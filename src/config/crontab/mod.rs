@@ -195,3 +195,34 @@ fn take_word<'a>(text: &mut &'a str) -> Option<&'a str> {
     *text = rest.trim_start_matches(is_blank);
     (!word.is_empty()).then_some(word)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::{Config, LoadOptions};
+    use crate::time::Zone;
+
+    #[test]
+    fn any_text_gives_a_valid_config_with_every_job_in_it() {
+        let starts = ["* * * * * ", "0 0 */2 * 1 ", "0 0 1,* * +1 ", "@reboot ", "@every ", "TZ=UTC 1 2 3 4 ", "#", ""];
+        let pieces: Vec<&str> =
+            "A=|SHELL=|HOME=|CRON_TZ=|\"<<\"=|UTC|root |a|/|-|5| |\t|\r|%|\\|'|\"|#|: |&|$(|)|é|\0|\u{85}|\u{a0}"
+                .split('|')
+                .collect();
+        let folder = tempfile::tempdir().unwrap();
+        let host = host::Host { home: folder.path().to_owned(), zone: Zone::UTC, name: "test".to_owned() };
+        let (path, mut random) = (folder.path().join("crestic.yaml"), fastrand::Rng::with_seed(7));
+        for round in 0..1_000 {
+            let mut text = String::new();
+            for _ in 0..12 {
+                text += starts[random.usize(..starts.len() + 3).min(starts.len() - 1)];
+                text.extend((0..random.usize(..6)).map(|_| pieces[random.usize(..pieces.len())]).chain(["\n"]));
+            }
+            let crontab = Crontab::parse(&text, if round % 4 == 0 { Kind::System } else { Kind::User });
+            std::fs::write(&path, crontab.to_yaml()).unwrap();
+            let config = Config::load(&path, &host, LoadOptions::default());
+            assert!(config.is_valid(), "{text:?}: {:?}", config.diagnostics);
+            assert_eq!(config.pipelines.len(), crontab.job_count(), "{text:?}");
+        }
+    }
+}
