@@ -29,6 +29,8 @@ impl Terminal {
     }
 
     pub fn lend_if_wanted(&mut self, job: Pid) {
+        // restic takes it unasked when it starts ssh or rclone.
+        self.is_lent |= tcgetpgrp(&self.device) == Ok(job);
         let stopped = waitid(WaitId::Pid(job), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG);
         let by_terminal = [Signal::TTIN, Signal::TTOU, Signal::TSTP].map(|signal| Some(signal.as_raw()));
         if stopped.is_ok_and(|status| status.is_some_and(|status| by_terminal.contains(&status.stopping_signal()))) {

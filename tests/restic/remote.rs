@@ -48,8 +48,7 @@ fn a_job_outlasts_a_late_network_but_not_a_wrong_password() {
         let job = "{ type: backup, from: data, to: a, retry_delay: 3s }";
         let port = configure(rig, &format!("jobs: [{job}]"));
         let mut runner = rig.spawn(&["exec-pipeline", "p"], "log");
-        // From 0.17 restic goes on trying by itself, and says nothing that crestic shows.
-        std::thread::sleep(std::time::Duration::from_secs(1));
+        eventually("the first try has failed", || rig.read("log").contains("connection refused"));
         let _server = RestServer::start(rig, port);
         assert!(runner.wait().unwrap().success(), "{}", rig.read("log"));
         assert_eq!(calls(&rig.back_up().succeeds()).len(), 4);

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use super::catalogue::Series;
+use super::listener::{self, Hearing, Line};
 use super::place::Place;
 use super::retention::Owner;
 use super::session::Session;
 use super::sources::{self, Source};
 use super::summary::Summary;
 use super::trouble::Ended;
-use super::{DRY_RUN, dump, listener, look_after};
+use super::{DRY_RUN, dump, look_after};
 use crate::config::restic::{Backup, BackupInput, Flags, ResticJob};
 use crate::log;
 use crate::runner::failure::Failure;
@@ -91,14 +92,15 @@ fn save(
     if !needs_words && step.scope.variable("RESTIC_PROGRESS_FPS").is_none() {
         command.env("RESTIC_PROGRESS_FPS", PROGRESS_PER_SECOND);
     }
+    let hearing = if needs_words && !is_quiet && !is_raw { Hearing::Live } else { Hearing::Piped };
     let mut summary = Summary::default();
-    let hear = |line: listener::Line<'_>| {
+    let hear = |line: Line<'_>| {
         let shown = summary.hear(line, is_dry).filter(|_| line.is_error || !is_quiet);
         if is_raw { Some(line.text.to_owned()) } else { shown }
     };
     let ended = match &backup.input {
-        BackupInput::Paths(_) => call.supervise(command, true, hear, Process::wait)?,
-        BackupInput::Dump(line) => dump::feed(step, line, &call, command, hear)?,
+        BackupInput::Paths(_) => call.supervise(command, hearing, hear, Process::wait)?,
+        BackupInput::Dump(line) => dump::feed(step, line, &call, command, hearing, hear)?,
     };
     if is_dry {
         summary.totals.snapshot_id = None;

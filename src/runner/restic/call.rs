@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::de::DeserializeOwned;
 
-use super::listener::{self, Line, Listener};
+use super::listener::{self, Hearing, Line, Listener};
 use super::session::Session;
 use super::stale_locks::Started;
 use super::trouble::{Complaints, Ended, Trouble};
@@ -65,14 +65,16 @@ impl<'a> Call<'a> {
             }
             Some(line.text.to_owned())
         };
-        self.supervise(self.command()?, true, hear, Process::wait)?.judge()
+        self.supervise(self.command()?, Hearing::Live, hear, Process::wait)?.judge()
     }
 
-    /// Keeps its output, and shows nothing. What it complains of is in the failure, if there is one.
+    /// Keeps its output to itself. What it complains of is in the failure, if there is one.
     pub fn capture_quietly(self) -> Result<(Ended<'a>, String), Failure> {
         let mut command = self.command()?;
         let output = Capture::stdout_of(&mut command)?;
-        let ended = self.supervise(command, false, |_| None, Process::wait)?;
+        // From 0.17 restic waits up to a quarter of an hour for a server, which must not look like a hang.
+        let hear = |line: Line<'_>| line.text.contains("retrying after").then(|| line.text.to_owned());
+        let ended = self.supervise(command, Hearing::Errors, hear, Process::wait)?;
         Ok((ended, String::from_utf8_lossy(&output.bytes()?).into_owned()))
     }
 
@@ -93,7 +95,7 @@ impl<'a> Call<'a> {
         let mut command = self.command()?;
         command.args(words).current_dir(folder).env("PWD", folder).stdin(Stdio::inherit()).stdout(Stdio::inherit());
         let hear = |line: Line<'_>| Some(line.text.to_owned());
-        self.supervise(command, listener::shows_progress(), hear, Process::wait)?.judge()
+        self.supervise(command, Hearing::Interactive, hear, Process::wait)?.judge()
     }
 
     pub fn command(&self) -> Result<Command, Failure> {
@@ -127,12 +129,12 @@ impl<'a> Call<'a> {
     pub fn supervise(
         &self,
         mut command: Command,
-        hears_stdout: bool,
+        hearing: Hearing,
         mut hear: impl FnMut(Line<'_>) -> Option<String> + Send,
         wait: impl FnOnce(Process<'a>) -> Result<std::process::ExitStatus, Failure>,
     ) -> Result<Ended<'a>, Failure> {
         let step = self.session.step();
-        let listener = Listener::attach(&mut command, hears_stdout)?;
+        let listener = Listener::attach(&mut command, hearing)?;
         // Only 0.17 and later remove their lock on SIGTERM.
         let process = step.spawn(command, Signal::INT).map_err(|failure| Failure { is_final: true, ..failure })?;
         let places = || [Some(self.session), self.source].into_iter().flatten().map(|end| &end.place);

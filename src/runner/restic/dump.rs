@@ -15,7 +15,7 @@ use rustix::fs::{Mode, fchmod};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::call::Call;
-use super::listener::Line;
+use super::listener::{Hearing, Line};
 use super::trouble::Ended;
 use crate::config::CommandLine;
 use crate::runner::failure::Failure;
@@ -37,6 +37,7 @@ pub fn feed<'a>(
     line: &CommandLine,
     call: &Call<'a>,
     mut restic: Command,
+    hearing: Hearing,
     mut hear: impl FnMut(Line<'_>) -> Option<String> + Send,
 ) -> Result<Ended<'a>, Failure> {
     let within = |failure: Failure| failure.within("stdin_command");
@@ -66,7 +67,7 @@ pub fn feed<'a>(
         is_cancelling.fetch_or(line.text.contains("signal interrupt received"), Ordering::Relaxed);
         hear(line)
     };
-    call.supervise(restic, true, hear_all, |mut restic| match finish(dump) {
+    call.supervise(restic, hearing, hear_all, |mut restic| match finish(dump) {
         Ok(()) => {
             drop(held_open);
             restic.wait()

@@ -9,7 +9,7 @@ use std::thread;
 
 use anyhow::{Context, Result};
 use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{tcgetwinsize, tcsetwinsize};
+use rustix::termios::{Winsize, tcgetwinsize, tcsetwinsize};
 use serde_json::Value;
 
 use crate::log;
@@ -34,6 +34,18 @@ pub fn shows_progress() -> bool {
     io::stdout().is_terminal() && !log::settings().no_colour
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hearing {
+    /// Both streams, with restic's progress display if there is a terminal to show it.
+    Live,
+    /// Both streams, as plain lines.
+    Piped,
+    /// Standard error only.
+    Errors,
+    /// Like `Live`, but output for a file or a pipe goes there untouched.
+    Interactive,
+}
+
 pub struct Listener(Vec<Channel>);
 
 struct Channel {
@@ -45,24 +57,18 @@ struct Channel {
 }
 
 impl Listener {
-    pub fn attach(command: &mut Command, hears_stdout: bool) -> Result<Self> {
-        let pipe = || io::pipe().map(|(reader, writer)| (reader.into(), writer.into())).context("cannot open a pipe");
-        let channel = |source: OwnedFd, is_error, is_screen| Channel {
-            source: source.into(),
-            is_error,
-            is_screen,
-            unfinished: Vec::new(),
-        };
-        let (errors, writer): (OwnedFd, OwnedFd) = pipe()?;
-        command.stderr(writer);
-        let mut channels = vec![channel(errors, true, false)];
-        if hears_stdout {
-            let screen = shows_progress().then(open_screen).and_then(Result::ok);
-            let is_screen = screen.is_some();
-            let (output, writer) = screen.map_or_else(pipe, Ok)?;
+    pub fn attach(command: &mut Command, hearing: Hearing) -> Result<Self> {
+        let draws = shows_progress() && matches!(hearing, Hearing::Live | Hearing::Interactive);
+        let mut channels = Vec::new();
+        if draws || matches!(hearing, Hearing::Live | Hearing::Piped) {
+            let (channel, writer) = Channel::open(false, draws)?;
             command.stdout(writer);
-            channels.insert(0, channel(output, false, is_screen));
+            channels.push(channel);
         }
+        // restic asks for a password there, and only if it is a terminal.
+        let (channel, writer) = Channel::open(true, draws || hearing == Hearing::Interactive)?;
+        command.stderr(writer);
+        channels.push(channel);
         Ok(Self(channels))
     }
 
@@ -93,6 +99,16 @@ impl Listener {
 }
 
 impl Channel {
+    /// With the end that restic writes to.
+    fn open(is_error: bool, wants_screen: bool) -> Result<(Self, OwnedFd)> {
+        let size = if is_error { tcgetwinsize(io::stderr()) } else { tcgetwinsize(io::stdout()) };
+        let screen = size.ok().filter(|_| wants_screen).and_then(|size| open_screen(size).ok());
+        let is_screen = screen.is_some();
+        let pipe = || io::pipe().map(|(reader, writer)| (reader.into(), writer.into()));
+        let (source, writer) = screen.map_or_else(pipe, Ok).context("cannot open a pipe")?;
+        Ok((Self { source: source.into(), is_error, is_screen, unfinished: Vec::new() }, writer))
+    }
+
     /// Says whether more can come.
     fn pass_on(&mut self, run: &Run<'_>, hear: &mut impl FnMut(Line<'_>) -> Option<String>) -> bool {
         let mut buffer = [0; 16 << 10];
@@ -105,19 +121,15 @@ impl Channel {
             Ok(length) => length,
         };
         if self.is_screen {
-            let mut stdout = io::stdout().lock();
+            let screen: &mut dyn Write = if self.is_error { &mut io::stderr() } else { &mut io::stdout() };
             let drawn = run.secrets.mask(&String::from_utf8_lossy(&buffer[..length]));
-            let _ = stdout.write_all(drawn.as_bytes()).and_then(|()| stdout.flush());
+            let _ = screen.write_all(drawn.as_bytes()).and_then(|()| screen.flush());
         }
         for piece in buffer[..length].split_inclusive(|&byte| byte == b'\n') {
             self.unfinished.extend_from_slice(piece);
             if piece.ends_with(b"\n") || self.unfinished.len() > LONGEST_LINE {
                 self.finish_line(run, hear);
             }
-        }
-        // A prompt waits for its answer on the same line.
-        if self.is_error && self.unfinished.ends_with(b": ") && io::stderr().is_terminal() {
-            self.finish_line(run, hear);
         }
         true
     }
@@ -137,12 +149,12 @@ impl Channel {
 }
 
 /// restic draws its progress only on a terminal, and on the real one only from the foreground.
-fn open_screen() -> io::Result<(OwnedFd, OwnedFd)> {
+fn open_screen(size: Winsize) -> io::Result<(OwnedFd, OwnedFd)> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
     let ours = pty::openpt(flags)?;
     pty::unlockpt(&ours)?;
     let restics = pty::ioctl_tiocgptpeer(&ours, flags)?;
-    tcsetwinsize(&restics, tcgetwinsize(io::stdout())?)?;
+    tcsetwinsize(&restics, size)?;
     Ok((ours, restics))
 }
 

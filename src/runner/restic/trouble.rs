@@ -9,6 +9,9 @@ use crate::runner::failure::Failure;
 const LINES_KEPT: usize = 6;
 const LONGEST_LINE: usize = 400;
 
+/// Someone has stopped restic itself, and does not want it started again.
+const INTERRUPTED: i32 = 130;
+
 /// How the back ends say that the `config` file is not there.
 const NOT_THERE: [&str; 5] = ["no such file or directory", "not exist", "doesn't exist", "not found", ": 404"];
 
@@ -102,7 +105,8 @@ impl Ended<'_> {
             failure.exit_code,
             words.join("; ")
         );
-        let is_final = matches!(self.trouble(), Some(Trouble::WrongPassword | Trouble::Refused));
+        let is_final = failure.exit_code == INTERRUPTED
+            || matches!(self.trouble(), Some(Trouble::WrongPassword | Trouble::Refused));
         Err(Failure { message, is_final, ..failure })
     }
 
