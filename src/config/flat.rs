@@ -32,7 +32,7 @@ type PipelineKeys = (OwnKeys, ScheduleKeys);
 
 /// For a config that is not ryacron's, which has top-level `jobs` too.
 pub(super) fn is_form_of(root: &Node<'_>) -> bool {
-    root.get("jobs").is_some() && root.get("pipelines").is_none()
+    root.entries().iter().any(|(key, _)| key.text() == Some("jobs")) && root.get("pipelines").is_none()
 }
 
 pub(super) fn job_schema() -> serde_json::Value {

@@ -44,6 +44,12 @@ impl<'a> Step<'a> {
     }
 }
 
+/// By Ctrl-C, whether or not it caught the signal.
+fn was_interrupted(status: ExitStatus) -> bool {
+    let signal = Signal::INT.as_raw();
+    status.signal() == Some(signal) || status.code() == Some(128 + signal)
+}
+
 /// As one would type it.
 pub fn shown(command: &Command) -> String {
     let words: Vec<_> =
@@ -61,9 +67,7 @@ impl Process<'_> {
         loop {
             let waited = self.step.wait_for(exit.as_ref().map(AsFd::as_fd), glance);
             let status = self.child.try_wait().context("cannot wait for the job")?;
-            if terminal.as_ref().is_some_and(Terminal::is_lent)
-                && status.and_then(|status| status.signal()) == Some(Signal::INT.as_raw())
-            {
+            if terminal.as_ref().is_some_and(Terminal::is_lent) && status.is_some_and(was_interrupted) {
                 stop.raise(Urgency::Interrupt);
             }
             if let Some(status) = status {

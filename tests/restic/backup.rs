@@ -65,9 +65,17 @@ fn a_missing_or_emptied_source_fails_the_job() {
         for _ in 0..2 {
             rig.back_up().fails().says("/disk held files last time and is empty now");
         }
+        // With no notes, as after a move from Go crestic, the latest snapshot tells.
+        fs::remove_dir_all(rig.path(".crestic")).unwrap();
+        rig.back_up().fails().says("/disk held files last time");
         assert_eq!(rig.snapshots("a").len(), 2);
         rig.configure("", &job("allow_empty: true"));
         rig.back_up().succeeds();
+
+        fs::create_dir(rig.path("new")).unwrap();
+        rig.configure("", "{ type: backup, from: [data, ~/new], to: a, check: false }");
+        assert_eq!(calls(&rig.back_up().succeeds()), ["ls", "backup"]);
+        assert_eq!(calls(&rig.back_up().succeeds()), ["backup"]);
 
         rig.write("list", "data\ngone\n");
         rig.configure("", "{ type: backup, to: a, options: { files-from-verbatim: list } }");
@@ -136,7 +144,7 @@ fn passwords_come_in_every_form_and_reach_no_argument() {
             "password_file: password".to_owned(),
             "password_command: '', env_file: vars".to_owned(),
         ] {
-            rig.write("crestic.yaml", format!("repositories: {{ a: {{ path: a, {keys} }} }}\npipelines: []"));
+            rig.write("crestic.yaml", format!("repositories: {{ a: {{ path: a, {keys} }} }}"));
             let mut command = rig.command(&["exec", "-a", "--print-commands", "cat", "config"]);
             let ran = Ran::from(command.env("RESTIC_PASSWORD_FILE", "/none").output().unwrap());
             assert!(!ran.succeeds().prints("chunker_polynomial").stderr.contains(PASSWORD));

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result, ensure};
 
 use crate::cli::{Context, exit_code};
+use crate::config::LoadOptions;
 use crate::ledger::Ledger;
 use crate::log;
 use crate::runner::{Errand, Runner, Stop, Urgency};
@@ -82,7 +83,12 @@ pub fn exec(arguments: ExecArguments, context: &Context) -> Result<ExitCode> {
 
 /// One repository's failure does not keep the others from their turn.
 fn visit(selection: &Selection, errand: &Errand, context: &Context) -> Result<ExitCode> {
-    let (config, stop) = (context.load_readable()?, Stop::on_signals()?);
+    let (config, stop) = (context.load(LoadOptions::default())?, Stop::on_signals()?);
+    // With no pipelines a config cannot be scheduled, but its repositories are enough to restore from.
+    let is_only_repositories = config.all_named().next().is_none() && config.repositories.names().next().is_some();
+    if !config.general_faults.is_empty() && !is_only_repositories {
+        config.report()?;
+    }
     let ledger = Ledger::of(&config, &context.host);
     let runner = Runner { config: &config, host: &context.host, ledger: &ledger, stop: &stop, pinger: None };
     let names: Vec<&str> = if selection.all {

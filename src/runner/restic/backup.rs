@@ -32,7 +32,7 @@ pub fn attempt(step: Step<'_>, job: &ResticJob, backup: &Backup, details: &mut D
     };
     // If only what follows the backup failed, a retry must not make a second snapshot.
     if !details.contains_key("snapshot_id") {
-        sources::check(&sources, backup.allow_empty, &session.place.memory)?;
+        sources::check(&sources, backup.allow_empty, &session)?;
         let has_repository = session.create_if_new(None)?;
         if step.run.is_rehearsal {
             let names: Vec<String> = sources.iter().map(Source::name).collect();

@@ -3,7 +3,7 @@
 //! ```text
 //! crestic-repositories/HASH/
 //!     seen             it has existed, so it is never created again
-//!     sources.json     the sources that held files last time
+//!     sources.json     whether each source held files last time
 //!     snapshots.json   whose each snapshot is
 //!     process-PID      a restic that may have left a lock
 //! ```

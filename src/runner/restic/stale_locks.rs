@@ -30,6 +30,7 @@ const SURELY_FRESH: TimeDelta = TimeDelta::minutes(25);
 #[derive(Serialize, Deserialize)]
 pub struct Started {
     pid: i32,
+    runner: i32,
     at: Instant,
     boot: String,
     /// Seconds since the kernel started. A later process with the same number is a stranger.
@@ -46,7 +47,13 @@ struct Lock {
 impl Started {
     pub fn now(process: &Process<'_>) -> Self {
         let (at, uptime) = (now(), processes::seconds_since_kernel_start());
-        Self { pid: process.child.id().cast_signed(), at, boot: Boot::current(at).id, uptime }
+        Self {
+            pid: process.child.id().cast_signed(),
+            runner: std::process::id().cast_signed(),
+            at,
+            boot: Boot::current(at).id,
+            uptime,
+        }
     }
 
     fn file_name(&self) -> String {
@@ -61,10 +68,13 @@ impl Started {
         memory.remove(&self.file_name());
     }
 
-    /// Its runner is gone, or the turn would not have been free.
+    fn is_alive(&self, pid: i32) -> bool {
+        self.boot == Boot::current(now()).id
+            && processes::status(pid).is_some_and(|process| !process.is_zombie && process.started <= self.uptime)
+    }
+
     fn end_if_alive(&self) {
-        let Some(group) = Pid::from_raw(self.pid).filter(|_| self.boot == Boot::current(now()).id) else { return };
-        if processes::members(group).iter().any(|process| process.pid == self.pid && process.started <= self.uptime) {
+        if let Some(group) = Pid::from_raw(self.pid).filter(|_| self.is_alive(self.pid)) {
             processes::end_group(group, Signal::INT, processes::GRACE, || false);
         }
     }
@@ -81,7 +91,10 @@ impl Started {
 
 pub fn clear(session: &Session<'_>) -> Result<(), Failure> {
     let (memory, host) = (&session.place.memory, &session.step().run.runner.host.name);
-    let killed: Vec<Started> = memory.names_starting_with(PREFIX).iter().filter_map(|name| memory.read(name)).collect();
+    let mut killed: Vec<Started> =
+        memory.names_starting_with(PREFIX).iter().filter_map(|name| memory.read(name)).collect();
+    // A run in another network namespace is not in the queue.
+    killed.retain(|process| !process.is_alive(process.pid) || !process.is_alive(process.runner));
     // The notes stay for when a missing disk is back.
     if killed.is_empty() || session.place.exists() == Some(false) {
         return Ok(());
