@@ -9,12 +9,15 @@ use super::Context;
 use super::units::{self, ScopeFlags};
 use crate::config::{ConfigId, search_path};
 use crate::log;
-use crate::systemd::{BackEnd, Installation, Manager, Names};
+use crate::systemd::{BackEnd, Installation, Manager, Names, retire};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     scope: ScopeFlags,
+    /// Remove or stop every timer that runs this binary, as before deleting it
+    #[arg(long, conflicts_with = "dry_run")]
+    all: bool,
     /// Name the units that would go, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -22,6 +25,12 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
     let (home, scope) = (&context.host.home, arguments.scope.scope());
+    if arguments.all {
+        units::check_rights(scope)?;
+        let manager = Manager::connect(scope)?;
+        let _lock = manager.as_ref().map(units::lock).transpose()?;
+        return retire(scope, home, manager.as_ref()).map(|()| ExitCode::SUCCESS);
+    }
     let id = context.config_path().map(|path| ConfigId::of(&path)).or_else(|not_found| {
         let mut gone = search_path(home).into_iter().map(|path| ConfigId::of(&path));
         gone.find(|id| Installation::find(scope, Names::of(id), home).is_some()).ok_or(not_found)

@@ -21,6 +21,24 @@ pub enum BackEnd {
     Generator,
 }
 
+impl BackEnd {
+    pub const ALL: [Self; 3] = [Self::Transient, Self::Files, Self::Generator];
+
+    pub fn folder(self, scope: Scope, home: &Path) -> PathBuf {
+        match self {
+            Self::Transient => scope.runtime_folder().join("systemd/transient"),
+            Self::Files => scope.unit_folder(home),
+            Self::Generator => scope.runtime_folder().join("systemd/generator"),
+        }
+    }
+
+    /// The names of all units in its folder, whoever wrote them.
+    pub fn unit_names(self, scope: Scope, home: &Path) -> BTreeSet<String> {
+        let entries = fs::read_dir(self.folder(scope, home)).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+    }
+}
+
 #[derive(Clone)]
 pub struct Installation<'a> {
     pub back_end: BackEnd,

@@ -226,3 +226,8 @@ pub fn shared(name: &str) -> String {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(name);
     fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
+
+/// For seeded tests. `$CRESTIC_TEST_SEED` tries another.
+pub fn seed() -> u64 {
+    std::env::var("CRESTIC_TEST_SEED").map_or(1, |seed| seed.parse().unwrap())
+}

@@ -69,8 +69,7 @@ fn firings(lines: &[String], base: DateTime<Utc>, host_zone: &str) -> (BTreeSet<
 #[ignore = "needs root and systemd"]
 fn timers_wake_at_every_slot_across_clock_changes() {
     in_guest("", |_| {
-        let seed = std::env::var("CRESTIC_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
-        let mut random = fastrand::Rng::with_seed(seed);
+        let mut random = fastrand::Rng::with_seed(crate::support::seed());
         let (mut slots_checked, mut true_next) = (0, 0);
         for case in 0..200 {
             let (text, name) = (expression(&mut random), ZONES[random.usize(..ZONES.len())]);
