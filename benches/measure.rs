@@ -1,5 +1,6 @@
 //! Timing commands in turns, so that a noisy moment hits them all alike.
 
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -12,7 +13,7 @@ pub struct Cost {
     pub wall: Duration,
     /// With that of the children that it waited for.
     pub cpu: Duration,
-    /// Never below this benchmark's own size, which a new process starts with.
+    /// Of the largest process, in one run.
     pub peak_bytes: u64,
 }
 
@@ -21,18 +22,26 @@ pub type Contestant<'a> = (&'a str, &'a dyn Fn() -> Command);
 
 /// Runs each `rounds` times after one warm-up, prints a line for each, and returns their costs.
 pub fn race<const N: usize>(rounds: usize, contestants: [Contestant<'_>; N]) -> [Cost; N] {
-    let turns: Vec<[Cost; N]> = (0..=rounds).map(|_| contestants.map(|(_, prepare)| once(prepare()))).collect();
+    let warm_up = contestants.map(|(_, prepare)| once(forked(prepare())));
+    let turns: Vec<[Cost; N]> = (0..rounds).map(|_| contestants.map(|(_, prepare)| once(prepare()))).collect();
     std::array::from_fn(|index| {
-        let own = || turns[1..].iter().map(|turn| turn[index]);
+        let own = || turns.iter().map(|turn| turn[index]);
         let cost = Cost {
             wall: median(own().map(|cost| cost.wall)),
             cpu: median(own().map(|cost| cost.cpu)),
-            peak_bytes: median(own().map(|cost| cost.peak_bytes)),
+            peak_bytes: warm_up[index].peak_bytes,
         };
         let (wall, cpu, peak) = (millis(cost.wall), millis(cost.cpu), cost.peak_bytes as f64 / f64::from(1 << 20));
         println!("{:<52} {wall:>9.1} ms wall {cpu:>9.1} ms CPU {peak:>6.1} MiB", contestants[index].0);
         cost
     })
+}
+
+/// A process that is spawned without a fork is charged this benchmark's own peak memory.
+fn forked(mut command: Command) -> Command {
+    // SAFETY: the hook does nothing.
+    unsafe { command.pre_exec(|| Ok(())) };
+    command
 }
 
 fn once(mut command: Command) -> Cost {

@@ -36,8 +36,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
         gone.find(|id| Installation::find(scope, Names::of(id), home).is_some()).ok_or(not_found)
     })?;
     let names = Names::of(&id);
-    let [transient, files, generated] = [BackEnd::Transient, BackEnd::Files, BackEnd::Generator]
-        .map(|back_end| Installation::new(back_end, scope, names, home));
+    let [transient, files, generated] = BackEnd::ALL.map(|back_end| Installation::new(back_end, scope, names, home));
     if arguments.dry_run {
         for change in transient.changes(&[])?.into_iter().chain(files.changes(&[])?) {
             writeln!(io::stdout(), "would remove {}", change.name)?;

@@ -1,5 +1,7 @@
 //! Runs that a person asks for. They take a seat like any other, and settle no slot.
 
+use std::io;
+
 use anyhow::{Result, anyhow, ensure};
 use uuid::Uuid;
 
@@ -16,6 +18,15 @@ use crate::time::{Instant, now, utc_text};
 impl Runner<'_> {
     /// Waits for a seat, runs, and says whether that succeeded. `makes_up` is a past slot to run for.
     pub fn run_by_hand(&self, pipeline: &Pipeline, makes_up: Option<Instant>) -> Result<bool> {
+        self.wait_and_run(pipeline, makes_up).inspect_err(|error| {
+            // A crontab line runs "by hand" too, and no one may be there to read that the disk is full.
+            if error.root_cause().is::<io::Error>() {
+                self.ping_alarm(&pipeline.name, &format!("{error:#}"));
+            }
+        })
+    }
+
+    fn wait_and_run(&self, pipeline: &Pipeline, makes_up: Option<Instant>) -> Result<bool> {
         let book = self.ledger.book(pipeline);
         if let Some(unmet) = conditions::unmet_by_machine(&pipeline.conditions) {
             log::warning!("{}: {unmet}, but a run by hand ignores conditions", log::printable(&pipeline.name));

@@ -70,10 +70,7 @@ pub fn follow(manager: &Manager, home: &Path) -> Result<()> {
     let scope = manager.scope;
     let ids: Vec<ConfigId> = configs(scope, home).iter().map(|path| ConfigId::of(path)).collect();
     let wanted: BTreeSet<String> = ids.iter().map(|id| Names::of(id).sync(".timer")).collect();
-    let generated = || -> BTreeSet<String> {
-        let entries = fs::read_dir(scope.runtime_folder().join("systemd/generator")).into_iter().flatten().flatten();
-        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
-    };
+    let generated = || BackEnd::Generator.unit_names(scope, home);
     let is_generated =
         |names| Installation::find(scope, names, home).is_none_or(|found| found.back_end == BackEnd::Generator);
 

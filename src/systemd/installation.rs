@@ -1,6 +1,6 @@
 //! A config's units as systemd has them, and bringing them in step with a plan.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -60,11 +60,7 @@ pub struct Change<'a> {
 
 impl<'a> Installation<'a> {
     pub fn new(back_end: BackEnd, scope: Scope, names: Names<'a>, home: &Path) -> Self {
-        let folder = match back_end {
-            BackEnd::Transient => scope.runtime_folder().join("systemd/transient"),
-            BackEnd::Files => scope.unit_folder(home),
-            BackEnd::Generator => scope.runtime_folder().join("systemd/generator"),
-        };
+        let folder = back_end.folder(scope, home);
         Self {
             back_end,
             scope,
@@ -77,8 +73,7 @@ impl<'a> Installation<'a> {
 
     /// The one that is in force.
     pub fn find(scope: Scope, names: Names<'a>, home: &Path) -> Option<Self> {
-        let back_ends = [BackEnd::Transient, BackEnd::Files, BackEnd::Generator];
-        back_ends.into_iter().map(|back_end| Self::new(back_end, scope, names, home)).find(Self::exists)
+        BackEnd::ALL.into_iter().map(|back_end| Self::new(back_end, scope, names, home)).find(Self::exists)
     }
 
     /// In the caller's usual scope, or else in root's own user manager.

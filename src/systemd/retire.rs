@@ -8,7 +8,8 @@ use super::{BackEnd, Installation, Manager, Names, Scope, binary};
 use crate::log;
 
 /// What could start a timer again, and one-shots. Pipelines' services are left to finish.
-const HELPERS: [&str; 4] = ["crestic-conf.d.*", "crestic-????????.service", "crestic-once-*.timer", "*crestic-*-later-?????????????.*"];
+const HELPERS: [&str; 4] =
+    ["crestic-conf.d.*", "crestic-????????.service", "crestic-once-*.timer", "*crestic-*-later-?????????????.*"];
 
 /// Removes every config's units. Generated ones can only be stopped: they go with the generator.
 pub fn retire(scope: Scope, home: &Path, manager: Option<&Manager>) -> Result<()> {

@@ -12,7 +12,9 @@ use crate::{project, read};
 const CONFIG: &str = "pipelines: [{ name: nightly, cron: '0 2 * * *', jobs: [{ type: command, command: 'true' }] }]";
 
 fn files_in(folder: &str) -> impl Iterator<Item = String> {
-    fs::read_dir(project(folder)).unwrap().map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
+    fs::read_dir(project(folder))
+        .unwrap()
+        .map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
 }
 
 fn pages() -> impl Iterator<Item = String> {
@@ -24,7 +26,9 @@ fn blocks(page: &str) -> Vec<(String, String)> {
     let text = read(page);
     let events: Vec<Event<'_>> = Parser::new(&text).collect();
     let block = |pair: &[Event<'_>]| match pair {
-        [Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))), Event::Text(code)] => Some((language.to_string(), code.to_string())),
+        [Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))), Event::Text(code)] => {
+            Some((language.to_string(), code.to_string()))
+        }
         _ => None,
     };
     events.windows(2).filter_map(block).collect()
@@ -39,8 +43,12 @@ fn every_config_is_valid() {
         let sandbox = Sandbox::empty();
         files_in("examples").for_each(|name| sandbox.write(name.trim_start_matches("examples/"), read(&name)));
         // A lone list item is a job.
-        let around = "repositories: { local: { path: /repo, password_command: cat pw } }\npipelines:\n- name: p\n  jobs:\n  ";
-        sandbox.write("crestic.yaml", if text.starts_with("- ") { around.to_owned() + &text.replace('\n', "\n  ") } else { text.clone() });
+        let around =
+            "repositories: { local: { path: /repo, password_command: cat pw } }\npipelines:\n- name: p\n  jobs:\n  ";
+        sandbox.write(
+            "crestic.yaml",
+            if text.starts_with("- ") { around.to_owned() + &text.replace('\n', "\n  ") } else { text.clone() },
+        );
         let ran = sandbox.run(&["next"]);
         assert_eq!(ran.code, Some(0), "{text}\n{}", ran.stderr);
         checked += 1;
@@ -70,13 +78,19 @@ fn every_command_works() {
             Ran::from(root.command("cp").arg("-r").arg(project("examples")).arg(".").output().unwrap()).succeeds();
             root.shell("cp examples/*.kairos .; rm -rf .crestic").succeeds();
             ["crestic.yaml", "jobs.yaml"].iter().for_each(|name| root.write(name, CONFIG));
-            for line in blocks(&page).iter().filter(|(language, _)| language != "yaml").flat_map(|(_, code)| code.lines()) {
+            for line in
+                blocks(&page).iter().filter(|(language, _)| language != "yaml").flat_map(|(_, code)| code.lines())
+            {
                 let line = line.trim_start_matches("$ ").replace("cargo run --release --", "crestic");
                 if !line.starts_with("crestic ") && !line.starts_with("systemd-run ") {
                     continue;
                 }
                 let runs_until_stopped = line.starts_with("crestic run");
-                let ran = root.shell(&if runs_until_stopped { format!("timeout --preserve-status 3 {line}") } else { line.clone() });
+                let ran = root.shell(&if runs_until_stopped {
+                    format!("timeout --preserve-status 3 {line}")
+                } else {
+                    line.clone()
+                });
                 assert_eq!(ran.code, Some(0), "{page}: {line}\n{}{}", ran.stdout, ran.stderr);
                 checked += 1;
             }

@@ -29,7 +29,8 @@ fn describe(command: &Command, page: &mut String) {
     let about = command.get_long_about().or(command.get_about()).unwrap().to_string();
     let title = command.get_bin_name().unwrap();
     write!(page, "\n## {title}\n\n`{usage}`\n\n{}.\n", about.trim_end_matches('.')).unwrap();
-    *page += &options(command.get_arguments().filter(|argument| !argument.is_global_set() && argument.get_id() != "help"));
+    *page +=
+        &options(command.get_arguments().filter(|argument| !argument.is_global_set() && argument.get_id() != "help"));
 }
 
 fn options<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
@@ -37,7 +38,8 @@ fn options<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
         let short = argument.get_short().filter(|_| argument.get_long().is_some()).map(|short| format!("-{short}, "));
         let mut help = argument.get_help().unwrap().to_string();
         if argument.get_action().takes_values() {
-            let choices: Vec<_> = argument.get_possible_values().iter().map(|choice| choice.get_name().to_owned()).collect();
+            let choices: Vec<_> =
+                argument.get_possible_values().iter().map(|choice| choice.get_name().to_owned()).collect();
             help.extend((!choices.is_empty()).then(|| format!(": {}", choices.join(", "))));
             help.extend(argument.get_default_values().first().map(|value| format!(" [default: {}]", value.display())));
         }
@@ -68,13 +70,20 @@ pub fn keys() -> String {
     let schema = crestic::config::schema();
     let pipeline = maps_in(&schema["properties"]["pipelines"])[0];
     let jobs = maps_in(&pipeline["properties"]["jobs"]);
-    let is_common = |key: &str| jobs.iter().all(|job| keys_of(job).contains_key(key) && job["properties"][key]["description"] == jobs[0]["properties"][key]["description"]);
+    let is_common = |key: &str| {
+        jobs.iter().all(|job| {
+            keys_of(job).contains_key(key)
+                && job["properties"][key]["description"] == jobs[0]["properties"][key]["description"]
+        })
+    };
     let mut page = Page::default();
     page.section("Top-level keys", &schema, |_| true);
     page.section("Pipeline keys", pipeline, |_| true);
     page.section("Keys of every job", jobs[0], is_common);
     for job in &jobs {
-        page.section(&format!("Keys of a {} job", job["properties"]["type"]["const"].as_str().unwrap()), job, |key| !is_common(key));
+        page.section(&format!("Keys of a {} job", job["properties"]["type"]["const"].as_str().unwrap()), job, |key| {
+            !is_common(key)
+        });
     }
     while !page.nested.is_empty() {
         let (name, map) = page.nested.remove(0);
@@ -97,8 +106,12 @@ impl<'a> Page<'a> {
     fn section(&mut self, title: &str, map: &'a Value, belongs: impl Fn(&str) -> bool) {
         let keys = || keys_of(map).iter().filter(|(key, _)| belongs(key));
         let row = |(key, schema): (&String, &Value)| {
-            let is_required = map["required"].as_array().is_some_and(|required| required.contains(&key.as_str().into()));
-            let meaning = schema["description"].as_str().filter(|text| !text.is_empty()).unwrap_or_else(|| panic!("`{key}` has no description"));
+            let is_required =
+                map["required"].as_array().is_some_and(|required| required.contains(&key.as_str().into()));
+            let meaning = schema["description"]
+                .as_str()
+                .filter(|text| !text.is_empty())
+                .unwrap_or_else(|| panic!("`{key}` has no description"));
             (format!("`{key}`{}", if is_required { " (required)" } else { "" }), meaning.to_owned())
         };
         write!(self.text, "\n## {title}\n{}", table("Key", keys().map(row))).unwrap();

@@ -6,16 +6,23 @@ const PAGES: [(&str, u8); 4] = [("crestic", 1), ("crestic.yaml", 5), ("crestic-k
 
 pub fn page(name: &str, section: u8, purpose: &str, markdown: &str) -> String {
     let mut roff = Roff::default();
-    roff.request(&format!(".TH {} {section} 2027-01-02 \"crestic {}\"", name.to_uppercase(), env!("CARGO_PKG_VERSION")));
+    roff.request(&format!(
+        ".TH {} {section} 2027-01-02 \"crestic {}\"",
+        name.to_uppercase(),
+        env!("CARGO_PKG_VERSION")
+    ));
     [".nh", ".ad l", ".SH NAME", &format!("{name} \\- {purpose}")].into_iter().for_each(|line| roff.request(line));
     if section == 1 {
-        [".SH SYNOPSIS", "\\fBcrestic\\fR [\\fIOPTIONS\\fR] \\fICOMMAND\\fR [\\fIARGUMENTS\\fR]"].into_iter().for_each(|line| roff.request(line));
+        [".SH SYNOPSIS", "\\fBcrestic\\fR [\\fIOPTIONS\\fR] \\fICOMMAND\\fR [\\fIARGUMENTS\\fR]"]
+            .into_iter()
+            .for_each(|line| roff.request(line));
     }
     roff.request(".SH DESCRIPTION");
     let (_title, body) = markdown.split_once('\n').unwrap();
     Parser::new_ext(body, Options::ENABLE_TABLES).for_each(|event| roff.add(event));
     roff.request(".SH SEE ALSO");
-    let others = PAGES.iter().filter(|(other, _)| *other != name).map(|(other, section)| format!("\\fB{other}\\fR({section})"));
+    let others =
+        PAGES.iter().filter(|(other, _)| *other != name).map(|(other, section)| format!("\\fB{other}\\fR({section})"));
     roff.request(&others.collect::<Vec<_>>().join(", "));
     roff.text
 }
@@ -37,7 +44,9 @@ impl Roff {
             Event::Start(Tag::TableHead) => (self.is_in_table_head, self.headings) = (true, Vec::new()),
             Event::End(TagEnd::TableHead) => self.is_in_table_head = false,
             Event::Start(Tag::TableCell) if self.is_in_table_head => self.headings.push(String::new()),
-            Event::Text(text) | Event::Code(text) if self.is_in_table_head => *self.headings.last_mut().unwrap() += &text,
+            Event::Text(text) | Event::Code(text) if self.is_in_table_head => {
+                *self.headings.last_mut().unwrap() += &text
+            }
             Event::Start(Tag::TableRow) => {
                 self.request(".TP");
                 self.column = 0;

@@ -9,7 +9,7 @@ use crate::support::server::Server;
 use crate::support::{Ran, Sandbox, daily_at, hours_ago};
 
 const WAKES: [&[&str]; 2] = [&["exec-pipeline", "p", "--if-due"], &["cron", "--healthcheck"]];
-const FILL: &str = "cat /dev/zero > .crestic/filler || true";
+const FILL: &str = "cat /dev/zero >> .crestic/filler || true";
 
 /// A pipeline with one slot owed, and its state folder on a small disk of its own.
 fn owing(server: &Server, job: &str) -> (Sandbox, impl Fn(&str)) {
@@ -19,7 +19,12 @@ fn owing(server: &Server, job: &str) -> (Sandbox, impl Fn(&str)) {
         server.url
     ));
     let folder = sandbox.root().to_owned();
-    let shell = move |text: &str| drop(Ran::from(std::process::Command::new("sh").args(["-ec", text]).current_dir(&folder).output().unwrap()).succeeds());
+    let shell = move |text: &str| {
+        drop(
+            Ran::from(std::process::Command::new("sh").args(["-ec", text]).current_dir(&folder).output().unwrap())
+                .succeeds(),
+        )
+    };
     shell("mkdir .crestic; mount -t tmpfs -o size=256k tmpfs .crestic");
     sandbox.set_last_run(&["p"], hours_ago(2));
     (sandbox, shell)
@@ -29,7 +34,10 @@ fn owing(server: &Server, job: &str) -> (Sandbox, impl Fn(&str)) {
 #[ignore = "needs root and systemd"]
 fn with_a_full_or_read_only_disk_the_alarm_goes_out_and_the_slot_stays_owed() {
     in_guest("", |_| {
-        let troubles = [(FILL, "rm .crestic/filler", "No space"), ("mount -o remount,ro .crestic", "mount -o remount,rw .crestic", "Read-only")];
+        let troubles = [
+            (FILL, "rm .crestic/filler", "No space"),
+            ("mount -o remount,ro .crestic", "mount -o remount,rw .crestic", "Read-only"),
+        ];
         for ((spoil, mend, cause), wake) in troubles.into_iter().flat_map(|trouble| WAKES.map(|wake| (trouble, wake))) {
             let server = Server::ok();
             let (sandbox, shell) = owing(&server, "true");
@@ -54,6 +62,7 @@ fn a_disk_that_fills_during_a_run_fails_it_and_the_slot_does_not_run_again() {
             let (sandbox, shell) = owing(&server, FILL);
             sandbox.run(wake).fails().says("could not be recorded");
             assert_eq!(server.paths()[..2], ["/a/start", "/a/fail"]);
+            shell(FILL);
             sandbox.run(wake).fails();
             shell("rm .crestic/filler");
             sandbox.run(wake).succeeds();

@@ -25,7 +25,9 @@ fn build(kind: &str, folder: &Path) -> String {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap();
     let folder = folder.display();
-    let text = format!("strip -o {folder}/crestic '{BINARY}'; mv \"$(BINARY={folder}/crestic packaging/build {kind})\" {folder}/package.{kind}");
+    let text = format!(
+        "strip -o {folder}/crestic '{BINARY}'; mv \"$(BINARY={folder}/crestic packaging/build {kind})\" {folder}/package.{kind}"
+    );
     shell(&text);
     format!("{folder}/package.{kind}")
 }
@@ -35,13 +37,27 @@ fn build(kind: &str, folder: &Path) -> String {
 fn each_package_holds_everything_and_the_deb_passes_lintian() {
     let sandbox = Sandbox::empty();
     let [deb, rpm, tar] = ["deb", "rpm", "tar"].map(|kind| build(kind, sandbox.root()));
-    let stage = format!("DESTDIR={0}/stage PREFIX=/usr BINARY={0}/crestic packaging/install; find {0}/stage", sandbox.root().display());
+    let stage = format!(
+        "DESTDIR={0}/stage PREFIX=/usr BINARY={0}/crestic packaging/install; find {0}/stage",
+        sandbox.root().display()
+    );
     for listing in [format!("dpkg-deb -c {deb}"), format!("rpm -qlp {rpm}"), format!("tar -tf {tar}"), stage] {
         let listed = shell(&listing).stdout;
         for part in [
-            "bin/crestic", "system-generators/crestic-generator", "user-generators/crestic-generator", "etc/crestic/conf.d", "lib/crestic/conf.d",
-            "man1/crestic.1", "man5/crestic.yaml.5", "man7/crestic-kairos.7", "man8/crestic-generator.8", "completions/crestic", "/_crestic",
-            "crestic.fish", "crestic.schema.json", "examples/crestic.yaml",
+            "bin/crestic",
+            "system-generators/crestic-generator",
+            "user-generators/crestic-generator",
+            "etc/crestic/conf.d",
+            "lib/crestic/conf.d",
+            "man1/crestic.1",
+            "man5/crestic.yaml.5",
+            "man7/crestic-kairos.7",
+            "man8/crestic-generator.8",
+            "completions/crestic",
+            "/_crestic",
+            "crestic.fish",
+            "crestic.schema.json",
+            "examples/crestic.yaml",
         ] {
             assert!(listed.contains(part), "`{listing}` lacks {part}");
         }
@@ -64,7 +80,12 @@ fn the_deb_installs_upgrades_under_a_running_job_and_leaves_no_timer() {
         root.shell(&install).succeeds();
         let config = "/etc/crestic/conf.d/a.yaml";
         let job = "echo began >> /root/log; until test -e /root/go; do sleep 0.1; done";
-        root.write(config, &format!("pipelines: [{{ name: p, cron: '*/2 * * * * *', jobs: [{{ type: command, command: '{job}' }}] }}]"));
+        root.write(
+            config,
+            &format!(
+                "pipelines: [{{ name: p, cron: '*/2 * * * * *', jobs: [{{ type: command, command: '{job}' }}] }}]"
+            ),
+        );
         user.write(".config/crestic/conf.d/b.yaml", "pipelines: [{ name: generated, cron: '@yearly' }]");
         for guest in [root, &user] {
             guest.write_pipeline("cron: '@yearly'");
@@ -81,7 +102,9 @@ fn the_deb_installs_upgrades_under_a_running_job_and_leaves_no_timer() {
 
         root.shell("dpkg --purge crestic").succeeds();
         for guest in [root, &user] {
-            eventually("no timer is left", || guest.units("*crestic*.timer").is_empty() && guest.units("*crestic*.path").is_empty());
+            eventually("no timer is left", || {
+                guest.units("*crestic*.timer").is_empty() && guest.units("*crestic*.path").is_empty()
+            });
         }
         assert_eq!(root.shell("find /etc/systemd /home /run/systemd/generator* -name 'crestic*.timer'").stdout, "");
         root.shell(&format!("test -e {config}; ls .crestic/crestic-cron-state-a-*.json")).succeeds();
@@ -93,16 +116,23 @@ fn the_deb_installs_upgrades_under_a_running_job_and_leaves_no_timer() {
 fn cargo_installs_it_from_the_crate_and_from_git() {
     let sandbox = Sandbox::empty();
     let (root, target) = (sandbox.root().display(), format!("{PROJECT}/target/cargo-install"));
-    shell(&format!("cargo package --locked --allow-dirty --no-verify --target-dir {target}; tar -C {root} -xf {target}/package/crestic-*.crate"));
+    shell(&format!(
+        "cargo package --locked --allow-dirty --no-verify --target-dir {target}; tar -C {root} -xf {target}/package/crestic-*.crate"
+    ));
     // A repository of the checkout as it stands, committed or not.
     shell(&format!(
         "mkdir {root}/repository; git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C {root}/repository
          cd {root}/repository; git init -q; git add -A; git -c user.name=test -c user.email=test@example.org commit -qm all"
     ));
     sandbox.write("crestic.yaml", include_str!("../../examples/crestic.yaml"));
-    for (index, source) in [format!("--path {root}/crestic-*"), format!("--git file://{root}/repository")].iter().enumerate() {
-        shell(&format!("cd {root}; cargo install --locked --debug --target-dir {target} --root installed-{index} {source}"));
+    for (index, source) in
+        [format!("--path {root}/crestic-*"), format!("--git file://{root}/repository")].iter().enumerate()
+    {
+        shell(&format!(
+            "cd {root}; cargo install --locked --debug --target-dir {target} --root installed-{index} {source}"
+        ));
         let mut installed = Command::new(sandbox.path(&format!("installed-{index}/bin/crestic")));
-        run(installed.args(["exec-pipeline", "hello"]).current_dir(sandbox.root()).env("HOME", sandbox.root())).prints("Hello from crestic");
+        run(installed.args(["exec-pipeline", "hello"]).current_dir(sandbox.root()).env("HOME", sandbox.root()))
+            .prints("Hello from crestic");
     }
 }
