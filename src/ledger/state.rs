@@ -129,6 +129,8 @@ impl StateFile {
             let mut text = serde_json::to_vec(&state)?;
             text.push(b'\n');
             files::replace_durably(&self.path, &text, 0o600)?;
+            // It is out of date, and would take up memory for as long as `crestic run` sleeps.
+            self.last_read.lock().unwrap_or_else(PoisonError::into_inner).take();
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ mod agenda;
 mod alarm;
 mod generation;
 mod init;
+mod memory;
 mod requests;
 mod scheduler;
 mod source;

@@ -12,9 +12,10 @@ use chrono::TimeDelta;
 use super::agenda::{Agenda, Reason};
 use super::alarm::Alarm;
 use super::generation::Generation;
+use super::memory;
 use super::requests::{Request, Requests};
 use super::source::Source;
-use super::wakes::{Ended, Surroundings, Wakes, release_memory};
+use super::wakes::{Ended, Surroundings, Wakes};
 use crate::host::Host;
 use crate::log;
 use crate::runner::stop::wait_readable;
@@ -46,6 +47,7 @@ struct Scheduler<'scope, 'env> {
 
 /// Returns once it has been asked to stop and every run has ended.
 pub fn run(config_path: &Path, host: &Host, options: Options) -> Result<()> {
+    memory::use_one_heap();
     let (requests, stop, pinger) = (Requests::listen()?, Stop::new()?, Pinger::default());
     let surroundings = Surroundings { host, stop: &stop, pinger: options.sends_pings.then_some(&pinger) };
     let mut source = Source::new(config_path)?;
@@ -147,7 +149,7 @@ impl Scheduler<'_, '_> {
         self.wakes.forget_wanted();
         owed.into_iter().for_each(|position| self.wakes.want(position));
         (0..self.current.config.pipelines.len()).for_each(|position| self.plan_slot(position, now));
-        release_memory();
+        memory::release();
     }
 
     fn plan_slot(&mut self, position: usize, after: Instant) {

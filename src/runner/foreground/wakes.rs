@@ -13,6 +13,7 @@ use rustix::event::{EventfdFlags, eventfd};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::generation::Generation;
+use super::memory;
 use crate::config::Pipeline;
 use crate::host::Host;
 use crate::log;
@@ -172,16 +173,7 @@ fn save_progress(to_save: &Receiver<Arc<Generation>>, stop: &Stop) {
         let mut generations: Vec<_> = [first].into_iter().chain(to_save.try_iter()).collect();
         generations.dedup_by(|a, b| Arc::ptr_eq(a, b));
         generations.into_iter().for_each(|generation| generation.save_progress());
-        release_memory();
-    }
-}
-
-/// glibc keeps what a burst of threads or a large config has freed, unless it is asked.
-pub fn release_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: the call has no preconditions.
-    unsafe {
-        nix::libc::malloc_trim(0);
+        memory::release();
     }
 }
 
