@@ -10,6 +10,7 @@ use clap::CommandFactory;
 use super::{Cli, Context, stdout};
 use crate::config::{self, Config, LoadOptions};
 use crate::host::{self, Host};
+use crate::schedule::calendar_data::Refresh;
 
 /// How clap's scripts for bash and zsh begin their main function.
 const MAIN_FUNCTION: &str = "_crestic() {";
@@ -84,7 +85,11 @@ fn names_for(line: &str, host: &Host) -> Option<String> {
     let typed = arguments.try_get_one::<String>("name").ok()??.strip_suffix(CURSOR)?;
     let given = [arguments, &matches].into_iter().find_map(|found| found.get_one::<PathBuf>("config"));
     let given = given.map(|path| host::expand(path, &host.home, Path::new(".")));
-    let config = Config::load(&config::locate(given.as_deref(), &host.home).ok()?, host, LoadOptions::default());
+    let config = Config::load(
+        &config::locate(given.as_deref(), &host.home).ok()?,
+        host,
+        LoadOptions { calendar_commands: Refresh::Never, ..LoadOptions::default() },
+    );
     let names = config.all_named().map(|pipeline| &pipeline.name);
     let fitting = names.filter(|name| name.starts_with(typed) && !name.contains(char::is_control));
     Some(fitting.map(|name| format!("{name}\n")).collect())

@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::config::{self, Config, LoadOptions, Pipeline};
 use crate::diagnostic::Diagnostic;
 use crate::host::Host;
+use crate::schedule::calendar_data::Refresh;
 
 pub struct Context {
     pub host: Host,
@@ -29,7 +30,8 @@ impl Context {
 
     /// The config, checked against this host. Prints its warnings, and fails if it has a fault.
     pub fn load_valid(&self) -> Result<Config> {
-        let config = self.load(LoadOptions { check_host: true, ..LoadOptions::default() })?;
+        let config =
+            self.load(LoadOptions { check_host: true, calendar_commands: Refresh::Always, ..LoadOptions::default() })?;
         config.report()?;
         Ok(config)
     }

@@ -9,6 +9,7 @@ use crate::config::{Config, LoadOptions};
 use crate::ledger::Ledger;
 use crate::log;
 use crate::runner::{Pinger, Runner, Stop, Urgency, Waking};
+use crate::schedule::calendar_data::Refresh;
 use crate::time::{Instant, now};
 
 #[derive(clap::Args)]
@@ -23,7 +24,11 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
     let (invoked, stop, pinger) = (now(), Stop::on_signals()?, Pinger::default());
-    let config = context.load(LoadOptions::default())?;
+    let config = context.load(LoadOptions {
+        calendar_commands: Refresh::IfStale,
+        dry_run: arguments.dry_run,
+        ..LoadOptions::default()
+    })?;
     let ledger = Ledger::of(&config, &context.host);
     let pinger = (arguments.healthcheck && !arguments.dry_run).then_some(&pinger);
     let runner = Runner { config: &config, host: &context.host, ledger: &ledger, stop: &stop, pinger };

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 
 use super::units::{self, FromUnit};
 use super::{Context, context, exit_code, rehearsal};
-use crate::config::{Pipeline, trust};
+use crate::config::{LoadOptions, Pipeline, trust};
 use crate::ledger::Ledger;
 use crate::log;
 use crate::runner::{Pinger, Runner, Stop, Urgency, Waking, Woken};
@@ -42,7 +42,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
     let slot = arguments.slot.map(|slot| slot.in_zone(context.host.zone));
     let mut all = Woken::default();
     loop {
-        let config = context.load(arguments.unit.load_options())?;
+        let config = context.load(LoadOptions { dry_run: arguments.dry_run, ..arguments.unit.load_options() })?;
         let ledger = Ledger::of(&config, &context.host);
         let runner = Runner { config: &config, host: &context.host, ledger: &ledger, stop: &stop, pinger };
         let Some(pipeline) = runnable(arguments, &runner, all.runs > 0)? else {

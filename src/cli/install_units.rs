@@ -12,6 +12,7 @@ use super::units::{self, ScopeFlags, Update};
 use super::{Context, stdout};
 use crate::config::{Config, LoadOptions};
 use crate::ledger::{Ledger, state_path};
+use crate::schedule::calendar_data::Refresh;
 use crate::systemd::{BackEnd, Change, Installation, Launch, Manager, Planner, Scope};
 use crate::time::now;
 use crate::{host, log};
@@ -37,7 +38,13 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
     if !arguments.dry_run && arguments.unit_dir.is_none() {
         units::check_rights(scope)?;
     }
-    let config = context.load(LoadOptions { check_host: true, for_root: is_for_root, ..LoadOptions::default() })?;
+    let config = context.load(LoadOptions {
+        check_host: true,
+        for_root: is_for_root,
+        calendar_commands: Refresh::Always,
+        dry_run: arguments.dry_run,
+        ..LoadOptions::default()
+    })?;
     config.report()?;
     let launch = Launch::like_caller(scope, host)?;
     if is_for_root {

@@ -94,7 +94,12 @@ fn task(arguments: &Arguments, context: &Context) -> Result<Task> {
 
 fn register_next(arguments: &Arguments, context: &Context, id: &str, fired: Option<Instant>) -> Result<()> {
     let scope = arguments.scope.scope();
-    let resolved = arguments.target.resolve(context)?;
+    let runs_the_config = arguments.command.is_empty() || arguments.repeat;
+    let resolved = arguments.target.resolve_for(context, scope == Scope::System && runs_the_config)?;
+    ensure!(
+        resolved.config.is_none() || arguments.target.supply.is_none(),
+        "a pipeline runs by `calendars:`, not --supply"
+    );
     let [(name, schedule)] = resolved.schedules.as_slice() else { bail!("`once` needs exactly one schedule") };
     let after = now().max(fired.unwrap_or_default());
     let at = schedule.next_after(after)?.with_context(|| format!("`{name}` has no next slot"))?;

@@ -15,6 +15,7 @@ use crate::host::Host;
 use crate::ledger::Ledger;
 use crate::log;
 use crate::runner::{Pinger, Runner, Stop};
+use crate::schedule::calendar_data::Refresh;
 use crate::systemd::{BackEnd, Installation, Launch, Manager, Names, Planner, Scope, Services, conf_d};
 use crate::time::now;
 
@@ -115,8 +116,13 @@ struct Sync<'a> {
 
 impl Sync<'_> {
     fn load(&self, path: &Path) -> Config {
-        let options =
-            LoadOptions { for_root: self.launch.scope == Scope::System, ..self.arguments.unit.load_options() };
+        // A unit's sync follows each new copy of a calendar, so it must not make another at once.
+        let calendar_commands = if self.arguments.unit.service.is_some() { Refresh::IfStale } else { Refresh::Always };
+        let options = LoadOptions {
+            calendar_commands,
+            for_root: self.launch.scope == Scope::System,
+            ..self.arguments.unit.load_options()
+        };
         // The units' state folder must not outlive its removal from a valid config.
         let config = Config::load(path, self.host, LoadOptions { fallback_state_dir: None, ..options });
         if config.is_valid() { config } else { Config::load(path, self.host, options) }

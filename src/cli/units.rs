@@ -8,6 +8,7 @@ use crate::config::{Config, LoadOptions, trust};
 use crate::host::{self, Host};
 use crate::ledger::{Ledger, Lock, Waker};
 use crate::log;
+use crate::schedule::calendar_data::Refresh;
 use crate::systemd::{Change, Installation, Manager, Names, Planner, Scope, Services, Unit};
 use crate::time::{Instant, now};
 
@@ -45,7 +46,12 @@ pub struct FromUnit {
 impl FromUnit {
     pub fn load_options(&self) -> LoadOptions<'_> {
         let for_root = self.service == Some(Scope::System);
-        LoadOptions { for_root, fallback_state_dir: self.state_dir.as_deref(), ..LoadOptions::default() }
+        LoadOptions {
+            for_root,
+            calendar_commands: Refresh::IfStale,
+            fallback_state_dir: self.state_dir.as_deref(),
+            ..LoadOptions::default()
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value as Json, json};
 
+use super::calendars::{self, CalendarMap};
 use super::fields::{At, Field};
 use super::flat::{self, FlatJobs, FlatKeys};
 use super::ping_url::PingUrl;
@@ -48,6 +49,8 @@ section! {
         "timezone" timezone: Zone,
         /// Where locks, state and history are kept. Default: `~/.crestic`.
         "state_dir" state_dir: String,
+        /// Data for Kairos `external`, by the names that programs declare.
+        "calendars" _calendars: CalendarMap,
         /// restic repositories, by the names that jobs use for them.
         "repositories" _repositories: RepositoryMap,
         /// The address to ping for pipelines that have none of their own.
@@ -88,11 +91,13 @@ pub(super) fn read(text: &str, reader: &mut Reader<'_>) -> Document {
     let defaults = Defaults { zone: top.timezone, days: Days::Unstated, policy: Policy::default() };
     let mut document =
         Document { state_dir: top.state_dir.map(|folder| reader.path(&folder)), general_faults, ..Document::default() };
+    calendars::declare(&root, document.state_dir.as_ref(), reader);
     let mut flat_jobs = FlatJobs::of(&root, defaults);
     document.read_pipelines(root.get(if is_flat { "jobs" } else { "pipelines" }), reader, |node, reader| {
         let pipeline = if is_flat { flat_jobs.read_next(node, reader) } else { pipeline::read(node, defaults, reader) };
         Pipeline { healthcheck: pipeline.healthcheck.or_else(|| shared_url.clone()), ..pipeline }
     });
+    calendars::warn_of_unused(reader);
     Document { repositories: std::mem::take(&mut reader.repositories), is_flat, ..document }
 }
 

@@ -1,5 +1,6 @@
 //! Each form of input, read into one checked model, with located faults.
 
+mod calendars;
 mod command;
 mod conditions;
 pub mod crontab;
@@ -10,6 +11,7 @@ mod fields;
 mod flat;
 mod identity;
 mod job;
+mod kairos;
 mod lambda;
 mod ping_url;
 mod pipeline;
@@ -42,8 +44,11 @@ pub use unit_settings::{Directives, UnitSettings};
 
 use crate::diagnostic::{Diagnostic, Source};
 use crate::host::Host;
+use crate::kairos::Supply;
+use crate::schedule::calendar_data::Refresh;
 use crate::time::Instant;
 use crate::{files, log, suggest};
+use calendars::Calendars;
 use document::Document;
 use reader::Reader;
 
@@ -55,6 +60,12 @@ pub struct LoadOptions<'a> {
     pub for_root: bool,
     /// The state folder if the config names none or cannot be read. Default: `~/.crestic`.
     pub fallback_state_dir: Option<&'a Path>,
+    /// When the commands under `calendars:` are run.
+    pub calendar_commands: Refresh,
+    /// What those commands print is not kept.
+    pub dry_run: bool,
+    /// Data that comes before that of `calendars:`.
+    pub supply: Option<&'a Supply>,
 }
 
 #[derive(Debug)]
@@ -73,6 +84,8 @@ pub struct Config {
     pub diagnostics: Vec<Diagnostic>,
     /// The config, and each file that it names whose contents decide when timers fire.
     pub inputs: Vec<Input>,
+    /// Whether a schedule depends on a command, whose output no file watch can follow.
+    pub has_calendar_command: bool,
 }
 
 /// A file as it was when the config was loaded.
@@ -100,7 +113,7 @@ impl Input {
     }
 
     pub fn has_changed(&self) -> bool {
-        *self != Self::of(self.path.clone())
+        self.version != Self::of(self.path.clone()).version
     }
 }
 
@@ -109,6 +122,8 @@ impl Config {
     pub fn load(path: &Path, host: &Host, options: LoadOptions<'_>) -> Self {
         let id = ConfigId::of(path);
         let mut inputs = vec![Input::of(id.path().to_owned())];
+        let default_state_dir = options.fallback_state_dir.map_or_else(|| host.home.join(".crestic"), Path::to_owned);
+        let mut has_calendar_command = false;
         let trusted = if options.for_root { trust::check(id.path(), 0) } else { Ok(()) };
         let (document, mut diagnostics) = match trusted.and_then(|()| files::read_text(path)) {
             Ok(text) => {
@@ -116,8 +131,12 @@ impl Config {
                 let mut reader = Reader::new(&source, host, id.folder(), options.check_host);
                 let typed = std::path::absolute(path).unwrap_or_default();
                 reader.typed_folder = typed.parent().unwrap_or(id.folder());
+                reader.calendars = Calendars::new(&id, default_state_dir.clone(), options);
                 let document = document::read(&text, &mut reader);
-                inputs.extend(reader.schedule_inputs.into_iter().map(Input::of));
+                inputs.extend(reader.schedule_inputs);
+                // Fresh calendar data is no change of schedule, so it must not date one.
+                inputs.extend(reader.calendars.inputs.into_iter().map(|input| Input { modified: None, ..input }));
+                has_calendar_command = reader.calendars.has_command;
                 (document, reader.diagnostics)
             }
             Err(error) => {
@@ -130,9 +149,8 @@ impl Config {
         });
         // An anchor's fault is found once for each alias.
         diagnostics.dedup();
-        let state_dir = document.state_dir.or(options.fallback_state_dir.map(Path::to_owned));
         Self {
-            state_dir: state_dir.unwrap_or_else(|| host.home.join(".crestic")),
+            state_dir: document.state_dir.unwrap_or(default_state_dir),
             pipelines: document.pipelines,
             broken: document.broken,
             repositories: document.repositories,
@@ -140,6 +158,7 @@ impl Config {
             general_faults: document.general_faults,
             diagnostics,
             inputs,
+            has_calendar_command,
             id,
         }
     }

@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Input;
+use super::calendars::Calendars;
 use super::fields::At;
 use super::restic::Repositories;
 use crate::diagnostic::{Diagnostic, Fault, Severity, Source, Span};
 use crate::host::{self, Host};
+use crate::time::{self, Instant};
 
 pub struct Reader<'a> {
     pub host: &'a Host,
@@ -17,7 +20,9 @@ pub struct Reader<'a> {
     pub check_host: bool,
     pub diagnostics: Vec<Diagnostic>,
     /// Files besides the config whose contents decide when timers fire.
-    pub schedule_inputs: Vec<PathBuf>,
+    pub schedule_inputs: Vec<Input>,
+    pub calendars: Calendars,
+    pub now: Instant,
     /// Read ahead of the jobs that name them.
     pub repositories: Repositories,
     source: &'a Source<'a>,
@@ -35,6 +40,8 @@ impl<'a> Reader<'a> {
             check_host,
             diagnostics: Vec::new(),
             schedule_inputs: Vec::new(),
+            calendars: Calendars::default(),
+            now: time::now(),
             repositories: Repositories::default(),
             source,
         }
@@ -65,20 +72,30 @@ impl<'a> Reader<'a> {
         self.report(severity, fault);
     }
 
-    /// Follows the text line by line, because a block scalar's lines are indented in the source.
+    /// Pairs the text's visible characters with the source's, since quoting, indenting and folding change the rest.
     fn find_inside(&self, scalar: &At<String>, inner: &Span) -> Option<Span> {
         let raw = self.source.text().get(scalar.span.clone())?;
-        let (mut raw_at, mut text_at) = (0, 0);
-        for line in scalar.value.split('\n') {
-            raw_at += raw[raw_at..].find(line)?;
-            if inner.start <= text_at + line.len() {
-                let start = scalar.span.start + raw_at + inner.start - text_at;
-                return Some(start..start + inner.len());
+        let has_escapes = raw.starts_with('"');
+        let header =
+            if raw.starts_with(['|', '>']) && !scalar.value.starts_with(['|', '>']) { raw.find('\n')? } else { 0 };
+        let mut written = raw.char_indices().skip_while(|&(at, _)| at < header.max(has_escapes.into())).filter({
+            let mut is_escaped = false;
+            move |&(_, c)| {
+                let stands_for_space = is_escaped && matches!(c, 'n' | 't' | 'r');
+                is_escaped = has_escapes && c == '\\' && !is_escaped;
+                !is_escaped && !stands_for_space
             }
-            raw_at += line.len();
-            text_at += line.len() + 1;
+        });
+        let (mut start, mut end) = (None, scalar.span.start);
+        for (at, wanted) in scalar.value.char_indices().filter(|(_, c)| !c.is_whitespace()) {
+            if at >= inner.end && start.is_some() {
+                break;
+            }
+            let found = scalar.span.start + written.find(|&(_, c)| c == wanted)?.0;
+            start = start.or((at >= inner.start).then_some(found));
+            end = found + wanted.len_utf8();
         }
-        None
+        Some(start.unwrap_or(end)..end)
     }
 
     /// The errors that `read` reports, beside its result.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::fields::{AboveZero, At, keywords};
+use super::kairos::{Written, Zones};
 use super::reader::Reader;
 use super::section::section;
 use crate::diagnostic::Severity;
@@ -64,10 +65,14 @@ section! {
     pub(super) struct ScheduleKeys {
         /// A cron expression, or a list of them. Without a schedule the pipeline runs only by hand.
         "cron" cron: Vec<At<String>>,
+        /// A Kairos program with one body expression, in place of `cron`.
+        "kairos" kairos: At<String>,
+        /// A file that holds such a program.
+        "kairos_file" kairos_file: At<String>,
         /// Whether `either` of day of month and weekday must match, or `both`. Default: as in cron.
         "days" days: Days,
         /// The schedule's time zone. Default: the config's.
-        "timezone" timezone: Zone,
+        "timezone" timezone: At<Zone>,
     }
 }
 
@@ -102,12 +107,32 @@ impl ScheduleKeys {
     pub fn build(self, defaults: Defaults, reader: &mut Reader<'_>) -> Schedule {
         let mut texts = self.cron.unwrap_or_default();
         texts.retain(|text| !text.value.trim().is_empty());
+        let given: Vec<_> =
+            [texts.first(), self.kairos.as_ref(), self.kairos_file.as_ref()].into_iter().flatten().collect();
+        if let Some(second) = given.get(1) {
+            reader.error(
+                &second.span,
+                "this pipeline has two schedules",
+                "keep one of `cron:`, `kairos:` and `kairos_file:`",
+            );
+        }
+        let program = match (&self.kairos, &self.kairos_file) {
+            (Some(text), _) => Some(Some(Written::inline(text))),
+            (None, file) => file.as_ref().map(|file| Written::in_file(file, reader)),
+        };
+        if let Some(program) = program {
+            let zones = Zones { pipeline: self.timezone.as_ref(), config: defaults.zone };
+            // Like a faulty cron expression, a faulty program leaves a schedule without rules.
+            return program
+                .and_then(|program| program.build(zones, reader))
+                .map_or(Schedule::Cron(Vec::new()), Schedule::Kairos);
+        }
         match texts.as_slice() {
             [] => return Schedule::ByHand,
             [only] if only.value.trim().eq_ignore_ascii_case("@reboot") => return Schedule::AtBoot(None),
             _ => {}
         }
-        let (days, zone) = (self.days.unwrap_or(defaults.days), self.timezone.or(defaults.zone));
+        let (days, zone) = (self.days.unwrap_or(defaults.days), self.timezone.map(|zone| zone.value).or(defaults.zone));
         let rules = texts.iter().filter_map(|text| {
             let rule = CronRule::parse(&text.value, days, zone, reader.host.zone);
             rule.map_err(|fault| reader.report_inside(text, Severity::Error, fault)).ok()

@@ -50,6 +50,11 @@ pub fn check_pipeline(pipeline: &Pipeline, config: &Config, host: &Host) -> Resu
     Ok(())
 }
 
+/// Checks the scripts of a command that root runs in `folder`.
+pub(super) fn check_command(command: &CommandLine, home: &Path, folder: &Path) -> Result<()> {
+    scripts_in(command).iter().try_for_each(|script| check(&host::expand(Path::new(script), home, folder), 0))
+}
+
 /// The words of a command that name a file to be run. What a script goes on to run is its own affair.
 fn scripts_in(command: &CommandLine) -> Vec<String> {
     match command {

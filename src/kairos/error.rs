@@ -80,7 +80,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}; {}", self.message(), self.help())
+        write!(out, "{}{}{}", self.message(), if self.help().is_empty() { "" } else { "; " }, self.help())
     }
 }
 

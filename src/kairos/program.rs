@@ -64,6 +64,11 @@ impl Program {
         self.checked.bodies.iter().map(|body| Expression { program: self, body })
     }
 
+    /// Panics if there are not that many.
+    pub fn expression(&self, index: usize) -> Expression<'_> {
+        Expression { program: self, body: &self.checked.bodies[index] }
+    }
+
     /// Of every table and claim that some expression uses.
     pub fn coverage(&self) -> Vec<&Coverage> {
         let mut seen = std::collections::HashSet::new();
@@ -147,10 +152,9 @@ impl<'p> Expression<'p> {
         Ok(annotations)
     }
 
-    /// The first uncovered stretch that ends after `at`, not cut. It may have started already.
-    pub fn next_uncovered(self, at: Instant) -> Result<Option<Annotation<'p>>, Error> {
-        let all = self.annotations(instant(BEGINNING), instant(END))?;
-        Ok(all.into_iter().find(|annotation| annotation.to > at))
+    /// All uncovered stretches. One without a start or an end reaches outside the years 0000 to 9999.
+    pub fn uncovered(self) -> Result<Vec<Annotation<'p>>, Error> {
+        self.annotations(instant(BEGINNING), instant(END))
     }
 
     /// The labels of these points, if the expression is the name of something labelled.

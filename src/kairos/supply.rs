@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::syntax;
+
 /// An `external` that a program uses.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct External {
@@ -27,6 +29,28 @@ pub struct TableData {
     pub labels: Option<Vec<String>>,
     pub covering: String,
     pub asof: String,
+    /// Points outside the coverage are no fault: they are known, though others there may be missing.
+    #[serde(skip)]
+    pub may_exceed_coverage: bool,
+}
+
+impl TableData {
+    /// What can be checked without knowing the declaration.
+    pub fn check_form(&self) -> Result<(), String> {
+        let days = self.dates.iter().flatten().map(|text| syntax::date_literal(text).map(|date| date.day));
+        let days: Vec<i64> = days.collect::<Result<_, _>>().map_err(|(message, _)| message)?;
+        if ![&days, self.instants.as_ref().unwrap_or(&days)]
+            .iter()
+            .all(|points| points.is_sorted_by(|one, next| one < next))
+        {
+            return Err("its points are not in ascending order, each once".to_owned());
+        }
+        if self.covering.is_empty() {
+            Ok(())
+        } else {
+            super::check_covering(&self.covering).map_err(|fault| fault.to_string())
+        }
+    }
 }
 
 /// Asked once for each `external` that a program uses, and never for the others.

@@ -69,7 +69,7 @@ impl Coverage {
 
 impl Table {
     /// What literals and supplied data must both satisfy. A fault comes with the index of the point at fault.
-    pub fn verify(&self, clock: &Clock) -> Result<(), (Option<usize>, Refusal)> {
+    pub fn verify(&self, clock: &Clock, may_exceed_coverage: bool) -> Result<(), (Option<usize>, Refusal)> {
         if let Some(at) = self.points.windows(2).position(|pair| pair[0] >= pair[1]) {
             let message =
                 format!("{} does not come after {}", clock.text(self.points[at + 1]), clock.text(self.points[at]));
@@ -77,7 +77,7 @@ impl Table {
         }
         for (from, to) in super::gaps::complement(self.coverage.intervals.iter().copied()) {
             let at = self.points.partition_point(|&point| point < from);
-            if let Some(&stray) = self.points.get(at).filter(|&&point| point < to) {
+            if let Some(&stray) = self.points.get(at).filter(|&&point| point < to && !may_exceed_coverage) {
                 let message = format!("{} lies outside the coverage {}", clock.text(stray), self.coverage.covering);
                 return Err((Some(at), (message, "widen `covering:`, or remove the date")));
             }

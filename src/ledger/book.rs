@@ -141,7 +141,7 @@ impl<'a> Book<'a> {
                     .filter_map(|run| run.slot)
                     .collect())
             },
-            revive: &|old| Schedule::revive(old, self.ledger.host_zone),
+            revive: &|old| Schedule::revive(old, &pipeline.schedule, self.ledger.host_zone),
         };
         let stored = state.pipelines.get(&pipeline.name);
         let reconciled = facts.reconcile(stored)?;

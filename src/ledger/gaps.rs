@@ -141,7 +141,7 @@ impl Book<'_> {
 
     fn schedule_of(&self, record: &Record, first: Instant, last: Instant, now: &Rc<Schedule>) -> Option<Rc<Schedule>> {
         let schedule = match &record.schedule {
-            Some(stored) => Rc::new(Schedule::revive(stored, self.ledger.host_zone).ok()?),
+            Some(stored) => Rc::new(Schedule::revive(stored, now, self.ledger.host_zone).ok()?),
             None => now.clone(),
         };
         let names = |slot: Instant| schedule.first_in(slot - TICK, slot).is_ok_and(|found| found.is_some());

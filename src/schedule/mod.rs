@@ -1,7 +1,9 @@
 //! Which instants a schedule names, whatever language it is written in.
 
+pub mod calendar_data;
 mod cron;
 mod cron_syntax;
+mod kairos;
 
 use std::iter;
 
@@ -11,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use cron::{CronFields, CronRule, Pattern};
 pub use cron_syntax::Days;
+pub use kairos::{DefaultZone, KairosRule, Script, describe_coverage};
 
 use crate::time::{Instant, Zone};
 
@@ -20,6 +23,9 @@ pub const TICK: TimeDelta = TimeDelta::milliseconds(1);
 /// How far ahead a search for the next slot goes. A 29 February on a given weekday can take 40 years.
 pub const SEARCH_HORIZON: TimeDelta = TimeDelta::days(50 * 366);
 
+/// How long before a calendar runs out there are warnings.
+pub const CALENDAR_NOTICE: TimeDelta = TimeDelta::days(60);
+
 pub type Slots<'a> = Box<dyn Iterator<Item = Result<Instant>> + 'a>;
 
 #[derive(Clone, Debug)]
@@ -28,6 +34,8 @@ pub enum Schedule {
     ByHand,
     /// The slots of all these rules together.
     Cron(Vec<CronRule>),
+    /// Provisional wherever a calendar runs out.
+    Kairos(KairosRule),
     /// One slot each time the machine starts. Only the ledger knows when that was.
     AtBoot(Option<Instant>),
 }
@@ -38,6 +46,11 @@ pub enum Schedule {
 pub enum Definition {
     ByHand,
     Cron(Vec<String>),
+    /// Without comments or calendar data. `zone` is the config's, where the program relies on that.
+    Kairos {
+        program: String,
+        zone: Option<String>,
+    },
     AtBoot,
 }
 
@@ -47,6 +60,7 @@ impl Schedule {
         match self {
             Self::ByHand => Box::new(iter::empty()),
             Self::AtBoot(booted) => Box::new(booted.filter(|&at| after < at && at <= until).map(Ok).into_iter()),
+            Self::Kairos(rule) => rule.slots(after, until),
             Self::Cron(rules) => {
                 let next = move |after: Instant| rules.iter().filter_map(|rule| rule.next_after(after)).min();
                 Box::new(
@@ -85,17 +99,17 @@ impl Schedule {
     }
 
     /// Why this slot is only provisional, if a calendar does not cover it.
-    pub fn caveat(&self, _slot: Instant) -> Result<Option<String>> {
-        Ok(match self {
-            Self::ByHand | Self::Cron(_) | Self::AtBoot(_) => None,
-        })
+    pub fn caveat(&self, slot: Instant) -> Result<Option<String>> {
+        self.kairos().map_or(Ok(None), |rule| rule.caveat(slot))
     }
 
-    /// The name of the calendar whose coverage ends first, and that end.
-    pub fn coverage_end(&self) -> Option<(String, Instant)> {
-        match self {
-            Self::ByHand | Self::Cron(_) | Self::AtBoot(_) => None,
-        }
+    /// The name of the calendar whose coverage ends first as seen from `now`, and that end.
+    pub fn coverage_end(&self, now: Instant) -> Option<(String, Instant)> {
+        self.kairos()?.coverage_end(now).map(|(coverage, end)| (coverage.source.clone(), end))
+    }
+
+    pub fn kairos(&self) -> Option<&KairosRule> {
+        if let Self::Kairos(rule) = self { Some(rule) } else { None }
     }
 
     pub fn is_by_hand(&self) -> bool {
@@ -106,6 +120,7 @@ impl Schedule {
     pub fn zone(&self) -> Option<Zone> {
         match self {
             Self::Cron(rules) => rules.first().map(CronRule::zone),
+            Self::Kairos(rule) => Some(rule.zone()),
             Self::ByHand | Self::AtBoot(_) => None,
         }
     }
@@ -115,6 +130,7 @@ impl Schedule {
         match self {
             Self::ByHand => "by hand".to_owned(),
             Self::AtBoot(_) => "@reboot".to_owned(),
+            Self::Kairos(rule) => rule.text(),
             Self::Cron(rules) => rules.iter().map(CronRule::text).collect::<Vec<_>>().join(", "),
         }
     }
@@ -123,6 +139,7 @@ impl Schedule {
         match self {
             Self::ByHand => Definition::ByHand,
             Self::AtBoot(_) => Definition::AtBoot,
+            Self::Kairos(rule) => rule.definition(),
             Self::Cron(rules) => {
                 let mut texts: Vec<String> = rules.iter().map(|rule| rule.canonical().to_owned()).collect();
                 texts.sort();
@@ -132,10 +149,16 @@ impl Schedule {
     }
 
     /// The schedule that the ledger stored, for listing the slots that it left unsettled.
-    pub fn revive(stored: &Definition, host_zone: Zone) -> Result<Self> {
+    /// The `present` one lends it calendar data.
+    pub fn revive(stored: &Definition, present: &Self, host_zone: Zone) -> Result<Self> {
         Ok(match stored {
             Definition::ByHand => Self::ByHand,
             Definition::AtBoot => Self::AtBoot(None),
+            Definition::Kairos { program, zone } => {
+                let named = zone.as_deref().map(Zone::named).transpose().map_err(anyhow::Error::msg)?;
+                let zone = named.map_or(DefaultZone::Host(host_zone), DefaultZone::Named);
+                Self::Kairos(KairosRule::revive(program, zone, present.kairos())?)
+            }
             Definition::Cron(texts) => {
                 let parse = |text: &String| CronRule::parse(text, Days::Either, None, host_zone);
                 Self::Cron(texts.iter().map(parse).collect::<Result<_, _>>()?)

@@ -17,6 +17,7 @@ use super::{Launch, Planner, Scope, conf_d};
 use crate::config::{Config, LoadOptions, Pipeline, summarise, trust};
 use crate::host::Host;
 use crate::log;
+use crate::schedule::calendar_data::Refresh;
 use crate::time::Instant;
 
 /// More threads would only queue for the folder's lock.
@@ -29,8 +30,15 @@ pub fn generate(output: &Path, scope: Scope, host: &Host, now: Instant) -> Resul
     let output = Output::open(output).with_context(|| format!("cannot write to {}", output.display()))?;
     let mut outcome = output.write(&conf_d::watcher_units(&launch, &host.home));
     for path in conf_d::configs(scope, &host.home) {
-        let config =
-            Config::load(&path, host, LoadOptions { for_root: scope == Scope::System, ..LoadOptions::default() });
+        let config = Config::load(
+            &path,
+            host,
+            LoadOptions {
+                for_root: scope == Scope::System,
+                calendar_commands: Refresh::Never,
+                ..LoadOptions::default()
+            },
+        );
         outcome = outcome.and(generate_config(&Planner::new(&config, &launch, now), host, &output));
         // Freeing thousands of pipelines would only delay the boot.
         std::mem::forget(config);

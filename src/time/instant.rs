@@ -21,21 +21,38 @@ pub fn utc_text(instant: Instant) -> String {
 /// The wall time in `zone`, as short as it can be: a date alone at midnight, seconds only if
 /// they are not zero, and the offset only if that wall time occurs twice.
 pub fn local_text(instant: Instant, zone: Zone) -> String {
+    let mut text = String::with_capacity(16);
+    write_local_text(&mut text, instant, zone);
+    text
+}
+
+/// Appends [`local_text`]. Listings call this for each of millions of slots, so it spells digits itself.
+pub fn write_local_text(text: &mut String, instant: Instant, zone: Zone) {
     let local = instant.with_timezone(&zone).fixed_offset();
     let wall = local.naive_local();
     let repeated = matches!(zone.resolve(wall), WallTime::Repeated(..));
-    let mut text = wall.date().to_string();
-    if wall.time() == NaiveTime::MIN && !repeated {
-        return text;
-    }
     let millis = wall.nanosecond() / 1_000_000;
-    let clock = wall.time().with_nanosecond(millis * 1_000_000).unwrap_or_default().to_string();
-    text.push('T');
-    text.push_str(if millis == 0 && wall.second() == 0 { &clock[..5] } else { &clock });
+    let mut digits = |before: &str, number: u32, width: u32| {
+        text.push_str(before);
+        text.extend((0..width).rev().map(|place| char::from(b'0' + (number / 10_u32.pow(place) % 10) as u8)));
+    };
+    let year = wall.year().unsigned_abs();
+    digits(if wall.year() < 0 { "-" } else { "" }, year, year.max(1000).ilog10() + 1);
+    digits("-", wall.month(), 2);
+    digits("-", wall.day(), 2);
+    if wall.time() != NaiveTime::MIN || repeated {
+        digits("T", wall.hour(), 2);
+        digits(":", wall.minute(), 2);
+    }
+    if millis != 0 || wall.second() != 0 {
+        digits(":", wall.second(), 2);
+    }
+    if millis != 0 {
+        digits(".", millis, 3);
+    }
     if repeated {
         text.push_str(&local.format("%:z").to_string());
     }
-    text
 }
 
 /// A time typed on the command line, which may still need a zone.

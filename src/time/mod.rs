@@ -5,5 +5,5 @@ mod instant;
 mod zone;
 
 pub use duration::{describe_duration, parse_duration};
-pub use instant::{Instant, Moment, local_text, now, utc_text};
+pub use instant::{Instant, Moment, local_text, now, utc_text, write_local_text};
 pub use zone::{ClockChange, WallTime, Zone};

@@ -1,7 +1,5 @@
 //! The conformance vectors, which are kept outside the repository. `KAIROS_VECTORS` names another file of them.
 
-use std::path::PathBuf;
-
 use chrono::{DateTime, NaiveDate};
 use crestic::kairos::{Mode, Program, Supply};
 use crestic::time::Zone;
@@ -90,9 +88,12 @@ fn compare(found: &[Outcome], expected: &[Outcome]) -> Result<Option<String>, St
 #[test]
 #[ignore = "needs ../shared"]
 fn every_vector_gives_its_points_or_is_rejected() {
-    let shared = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared/kairos/conformance.jsonl");
-    let vectors =
-        std::fs::read_to_string(std::env::var_os("KAIROS_VECTORS").map_or_else(shared, PathBuf::from)).unwrap();
+    crate::on_main_stack(check_vectors);
+}
+
+fn check_vectors() {
+    let other = std::env::var_os("KAIROS_VECTORS").map(|path| std::fs::read_to_string(path).unwrap());
+    let vectors = other.unwrap_or_else(|| crate::support::shared("kairos/conformance.jsonl"));
     let (mut faults, mut wider, mut evaluated) = (Vec::new(), Vec::new(), 0);
     for line in vectors.lines() {
         let case: Case = serde_json::from_str(line).unwrap();

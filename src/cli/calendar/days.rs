@@ -96,7 +96,7 @@ impl Period {
             let mark = if schedule.caveat(slot)?.is_some() { Mark::UncoveredSlot } else { Mark::Slot };
             add(slot, if is_paused_all_day { Mark::Paused } else { mark });
         }
-        if schedule.coverage_end().is_some() {
+        if schedule.kairos().is_some() {
             for start in self.first_of_each_day(&coming, |after, until| Ok((after < until).then(|| after + TICK)))? {
                 let midday = start + (self.end_of_day(start) - start) / 2;
                 schedule.caveat(midday)?.iter().for_each(|_| add(midday, Mark::Uncovered));

@@ -9,6 +9,7 @@ use chrono::{SubsecRound, TimeDelta};
 use crate::cli::screen::{BAD, DOUBTFUL, Span};
 use crate::config::Pipeline;
 use crate::ledger::{Cause, FIRST_RUN_WINDOW, Outcome, Record, Standing, Unsettled};
+use crate::schedule::CALENDAR_NOTICE;
 use crate::time::{Instant, Zone, describe_duration, local_text};
 
 /// A slot may wait this long for a wake: `crestic cron` is often called only every five minutes.
@@ -17,7 +18,6 @@ const GRACE: TimeDelta = FIRST_RUN_WINDOW;
 /// A run with no timeout of its own that keeps slots waiting for longer than this counts as hung.
 const LONGEST_RUN: Duration = Duration::from_secs(86_400);
 
-const CALENDAR_NOTICE: TimeDelta = TimeDelta::days(60);
 const CALENDAR_ALARM: TimeDelta = TimeDelta::days(30);
 
 /// The gravest first.
@@ -210,7 +210,7 @@ impl Evidence<'_> {
     }
 
     fn calendar(&self) -> Option<Problem> {
-        let (name, end) = self.pipeline.schedule.coverage_end()?;
+        let (name, end) = self.pipeline.schedule.coverage_end(self.standing.now)?;
         let left = end - self.standing.now;
         let detail = format!("`{name}` covers no day from {} on", self.time(end));
         (left <= CALENDAR_NOTICE).then(|| Problem {

@@ -103,7 +103,7 @@ impl<'a> Checker<'a> {
         let labels = list.labels.as_ref().map(|labels| self.label_list(labels, env)).transpose()?;
         let table = Table { points, labels: labels.map(|labels| labels.to_vec()), coverage };
         table
-            .verify(&clock)
+            .verify(&clock, false)
             .map_err(|(at, (message, help))| self.fail_at(at.map_or(self.site, |at| places[at]), message, help))?;
         let alignment = match whole_days {
             _ if table.points.is_empty() => Alignment::Any,
@@ -185,7 +185,7 @@ impl<'a> Checker<'a> {
         coverage.label_domain.clone_from(&external.labels);
         let points = supplied_points(data, external, clock).map_err(owned)?;
         let table = Table { points, labels: supplied_labels(data, external, declared).map_err(owned)?, coverage };
-        table.verify(clock).map_err(|(_, refusal)| owned(refusal))?;
+        table.verify(clock, data.may_exceed_coverage).map_err(|(_, refusal)| owned(refusal))?;
         Ok(table)
     }
 

@@ -5,7 +5,7 @@ use chrono::{Datelike, NaiveDate};
 use super::Evaluator;
 use super::windows::Tile;
 use crate::kairos::clock::{BEGINNING, Clock, END, Ms, date_of, day_number};
-use crate::kairos::error::Result;
+use crate::kairos::error::{ErrorKind, Result};
 use crate::kairos::graph::{Function, Shape, Size, Treatment, WindowId};
 
 /// What a running total costs in steps. It is high so that the budget bounds their memory too.
@@ -71,9 +71,13 @@ impl Evaluator<'_> {
         let span = self.graph.windows[window].span;
         self.spend(TOTAL_COST, span)?;
         let known = self.memory.windows[window].totals[side].len() as i64;
-        let size = self.size_of(window, size, if side == 0 { known } else { -known - 1 })?;
-        let size =
-            size.count().map_err(|(message, help)| span.error(format!("the size of a `span`: {message}"), help))?;
+        let refused = |(message, help)| span.error(format!("the size of a `span`: {message}"), help);
+        let size = self.size_of(window, size, if side == 0 { known } else { -known - 1 });
+        let size = match size.and_then(|size| size.count().map_err(refused)) {
+            // A function need not make sense before the epoch. One window then holds all earlier time.
+            Err(error) if side == 1 && error.kind() == ErrorKind::Static => END - BEGINNING,
+            size => size?,
+        };
         let totals = &mut self.memory.windows[window].totals[side];
         totals.push(totals.last().unwrap_or(&0).saturating_add(size));
         Ok(())

@@ -51,7 +51,7 @@ pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, Span)>> {
             at += first.len_utf8();
             continue;
         }
-        let (length, token) = read(rest, first);
+        let (length, token) = read(rest, first, matches!(tokens.last(), Some((Token::Sign("("), _))));
         let span = Span { start: at as u32, end: (at + length) as u32 };
         at += length;
         let token = token.map_err(|(message, help)| span.error(message, help))?;
@@ -79,7 +79,12 @@ pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, Span)>> {
     Ok(tokens)
 }
 
-fn read(text: &str, first: char) -> (usize, Result<Token<'_>, Refusal>) {
+/// Outside the start of an argument, `10:30` may be the two results of `?:`.
+fn read(text: &str, first: char, is_argument: bool) -> (usize, Result<Token<'_>, Refusal>) {
+    if is_argument && ["99:99", "9:99"].iter().any(|shape| literal::starts_like(text, shape)) {
+        let length = text.find(|c: char| !c.is_ascii_digit() && c != ':').unwrap_or(text.len());
+        return (length, Err(("a time of day needs a `T`".into(), "write it as T09:00")));
+    }
     if first.is_ascii_digit() || literal::starts_like(text, "T99:") || literal::starts_like(text, "T9:99") {
         return literal::read(text);
     }

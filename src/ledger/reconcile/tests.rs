@@ -39,7 +39,7 @@ impl Case {
             config_modified: self.modified.map(at),
             last_checked: &|| self.checked.map(at),
             slots_run: &|| Ok(self.ran.iter().copied().map(at).collect()),
-            revive: &|old| Schedule::revive(old, Zone::UTC),
+            revive: &|old| Schedule::revive(old, &Schedule::ByHand, Zone::UTC),
         };
         facts.reconcile(self.stored.as_ref()).unwrap()
     }

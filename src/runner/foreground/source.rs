@@ -10,6 +10,8 @@ use super::watch::Watch;
 use crate::config::{Config, Input, LoadOptions};
 use crate::host::Host;
 use crate::log;
+use crate::schedule::calendar_data::{REFRESH_INTERVAL, Refresh};
+use crate::time::{Instant, now};
 
 pub struct Source {
     /// As typed, so that a link is followed anew each time.
@@ -17,27 +19,37 @@ pub struct Source {
     /// The files of the last loading, valid or not.
     inputs: Vec<Input>,
     watch: Option<Watch>,
+    /// When calendar commands are to run again, if there are any.
+    refresh_at: Option<Instant>,
 }
 
 impl Source {
     pub fn new(path: &Path) -> Result<Self> {
         let watch = Watch::new()
             .inspect_err(|error| log::warning!("cannot watch the config for changes: {error}; send SIGHUP to reload"));
-        Ok(Self { path: path::absolute(path)?, inputs: Vec::new(), watch: watch.ok() })
+        Ok(Self { path: path::absolute(path)?, inputs: Vec::new(), watch: watch.ok(), refresh_at: None })
     }
 
     /// Prints the config's faults, and fails if it has any.
     pub fn load(&mut self, host: &Host) -> Result<Config> {
         self.inputs = vec![Input::of(self.path.clone())];
-        let config = Config::load(&self.path, host, LoadOptions { check_host: true, ..LoadOptions::default() });
+        let config = Config::load(
+            &self.path,
+            host,
+            LoadOptions { check_host: true, calendar_commands: Refresh::Always, ..LoadOptions::default() },
+        );
         self.inputs.extend(config.inputs.iter().cloned());
+        self.refresh_at = config.has_calendar_command.then(|| now() + REFRESH_INTERVAL);
         self.aim();
         config.report()?;
         Ok(config)
     }
 
-    /// Whether a file has been saved since the last loading.
+    /// Whether a file has been saved since the last loading, or calendar commands are due.
     pub fn take_change(&mut self) -> bool {
+        if self.time_to_refresh() == Some(Duration::ZERO) {
+            return true;
+        }
         if !self.watch.as_mut().is_some_and(Watch::take_save) {
             return false;
         }
@@ -47,6 +59,10 @@ impl Source {
             self.aim();
         }
         has_changed
+    }
+
+    fn time_to_refresh(&self) -> Option<Duration> {
+        self.refresh_at.map(|due| (due - now()).to_std().unwrap_or_default())
     }
 
     fn has_changed(&self) -> bool {
@@ -65,6 +81,7 @@ impl Source {
 
     /// What to wait for, and for how long at most, before [`Source::take_change`].
     pub fn next_news(&self) -> (Option<BorrowedFd<'_>>, Option<Duration>) {
-        (self.watch.as_ref().map(AsFd::as_fd), self.watch.as_ref().and_then(Watch::time_to_settle))
+        let settling = self.watch.as_ref().and_then(Watch::time_to_settle);
+        (self.watch.as_ref().map(AsFd::as_fd), settling.into_iter().chain(self.time_to_refresh()).min())
     }
 }
