@@ -5,6 +5,7 @@ mod support;
 
 mod calendar;
 mod conditions;
+mod coverage;
 mod cron_vectors;
 mod editors;
 mod foreground;
