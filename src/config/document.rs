@@ -98,6 +98,7 @@ pub(super) fn read(text: &str, reader: &mut Reader<'_>) -> Document {
         Pipeline { healthcheck: pipeline.healthcheck.or_else(|| shared_url.clone()), ..pipeline }
     });
     calendars::warn_of_unused(reader);
+    restic::tell_dumps_apart(&mut document.pipelines);
     Document { repositories: std::mem::take(&mut reader.repositories), is_flat, ..document }
 }
 

@@ -43,3 +43,16 @@ fn a_failed_dump_leaves_no_snapshot_and_no_lock() {
         rig.back_up().fails().says("restic backup failed").says("wrong password");
     });
 }
+
+#[test]
+#[ignore = "needs restic"]
+fn unnamed_dumps_do_not_push_each_other_out() {
+    with_each_restic(|rig| {
+        rig.create("a");
+        let job = |name| format!("{{ type: backup, name: {name}, to: a, check: false, stdin_command: echo {name} }}");
+        rig.configure("forget_options: { keep-last: 1 }", &["shop", "wiki"].map(job).join(", "));
+        rig.back_up().succeeds();
+        assert_eq!(rig.snapshots("a").len(), 2);
+        assert_eq!(rig.restic("a", &["dump", "latest", "/p.wiki"]).succeeds().stdout, "wiki\n");
+    });
+}

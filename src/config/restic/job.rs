@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::dump_names::FILE_NAME_FLAG;
 use super::flags::Flags;
 use super::repository::Repository;
 use super::retention::Retention;
@@ -121,7 +122,7 @@ section! {
         "from" from: Vec<At<String>>,
         /// A command whose output is backed up, in place of `from`. If it fails, no snapshot is made.
         "stdin_command" stdin_command: At<CommandLine>,
-        /// The name of that output in the snapshot. Default: `stdin`.
+        /// The name of that output in the snapshot. Default: `stdin`, or `PIPELINE.JOB` if other jobs would use that too.
         "stdin_filename" stdin_filename: String,
         /// Flags for `restic backup`, such as `tag` and `exclude`.
         "options" options: At<Flags>,
@@ -210,7 +211,7 @@ impl BackupKeys {
             }
         };
         if let Some(name) = &self.stdin_filename {
-            options = options.with("--stdin-filename", Some(name));
+            options = options.with(FILE_NAME_FLAG, Some(name));
         }
         let backup = Backup {
             input,

@@ -11,7 +11,7 @@ use super::sources::{self, Source};
 use super::summary::Summary;
 use super::trouble::Ended;
 use super::{DRY_RUN, dump, look_after};
-use crate::config::restic::{Backup, BackupInput, Flags, ResticJob};
+use crate::config::restic::{Backup, BackupInput, FILE_NAME_FLAG, Flags, ResticJob};
 use crate::log;
 use crate::runner::failure::Failure;
 use crate::runner::process::Process;
@@ -143,7 +143,7 @@ fn series_of(session: &Session<'_>, job: &ResticJob, backup: &Backup, sources: &
         BackupInput::Paths(_) if job.lists_files() => return None,
         BackupInput::Paths(_) => sources.iter().map(Source::name).collect(),
         BackupInput::Dump(_) => {
-            let name = job.options.values(&["--stdin-filename"]).last().unwrap_or("stdin");
+            let name = job.options.values(&[FILE_NAME_FLAG]).last().unwrap_or("stdin");
             [Source::of(&Path::new("/").join(name), step.scope).name()].into()
         }
     };
