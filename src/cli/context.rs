@@ -36,9 +36,14 @@ impl Context {
         Ok(config)
     }
 
-    /// The config, unless a fault outside its pipelines makes all of it useless.
+    /// The config with whatever faults it has, and without keeping what a calendar's command prints.
+    pub fn load_to_look(&self) -> Result<Config> {
+        self.load(LoadOptions { dry_run: true, ..LoadOptions::default() })
+    }
+
+    /// The same, unless a fault outside its pipelines makes all of it useless.
     pub fn load_readable(&self) -> Result<Config> {
-        let config = self.load(LoadOptions::default())?;
+        let config = self.load_to_look()?;
         if !config.general_faults.is_empty() {
             config.report()?;
         }

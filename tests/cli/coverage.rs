@@ -49,3 +49,17 @@ fn a_stretch_is_listed_by_slot_until_its_program_changes_and_then_by_its_ends() 
     assert_eq!(sandbox.missed(&[]), listed[..1]);
     sandbox.run(&["exec-pipeline", "p", "--slot", &hours_ago(40).to_rfc3339()]).fails().says("not one of");
 }
+
+#[test]
+fn looking_keeps_no_copy_of_a_calendar_that_a_command_prints() {
+    let sandbox = Sandbox::new(
+        "calendars: { days: { command: echo 2090-01-13 } }\npipelines: [{ name: p, kairos_file: s.kairos, jobs: [] }]",
+    );
+    sandbox.write("s.kairos", "premise HR { source: \"HR\"; days = external(kind: dates) }\nHR.days\n");
+    sandbox.run(&["calendar", "--from", "2090-01"]).succeeds().prints("13*");
+    assert_eq!(sandbox.status()["schedule"], "HR.days");
+    for command in ["history", "missed", "logs"] {
+        sandbox.run(&[command, "p"]).succeeds();
+    }
+    assert!(!sandbox.path(".crestic").exists());
+}

@@ -85,7 +85,7 @@ fn a_slot_lost_to_catch_up_within_is_unhealthy_and_one_skipped_by_choice_is_not(
 #[test]
 fn whatever_cannot_be_read_is_unhealthy() {
     let sandbox = Sandbox::new(&format!("pipelines: [{{ name: p, cron: '0 25 * * *', {JOB} }}, {{ name: q, {JOB} }}]"));
-    sandbox.run(&["status"]).fails().prints("q         ok").prints("p         broken").prints("crestic.yaml:1:33:");
+    sandbox.run(&["status"]).fails().prints("q         ok").prints("p         broken  ?").prints("crestic.yaml:1:33:");
     sandbox.run(&["status", "q"]).succeeds();
     for config in ["pipelines: [", "pipelines: [{ jobs: [] }]"] {
         sandbox.write("crestic.yaml", config);

@@ -12,6 +12,7 @@ use chrono::{Datelike, Months, NaiveDate};
 use super::Context;
 use super::screen::{FAINT, PLAIN, STRONG, Screen, Span};
 use super::slots::target::Target;
+use crate::config::LoadOptions;
 use crate::ledger::Ledger;
 use crate::log;
 use crate::schedule::TICK;
@@ -44,7 +45,8 @@ fn month_or_moment(text: &str) -> Result<Moment, String> {
 }
 
 pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
-    let (resolved, now) = (arguments.target.resolve(context)?, now());
+    let looking_only = LoadOptions { dry_run: true, ..LoadOptions::default() };
+    let (resolved, now) = (arguments.target.resolve_with(context, looking_only)?, now());
     let zone = resolved.zone;
     let today = zone.wall_time(now).date();
     let first = arguments.from.map_or(today - Months::new(resolved.config.is_some().into()), |from| {

@@ -67,6 +67,10 @@ impl Target {
 
     /// With `for_root`, a config is held to the checks of one that system units run.
     pub fn resolve_for(&self, context: &Context, for_root: bool) -> Result<Resolved> {
+        self.resolve_with(context, LoadOptions { for_root, ..LoadOptions::default() })
+    }
+
+    pub fn resolve_with(&self, context: &Context, options: LoadOptions<'_>) -> Result<Resolved> {
         let zone = self.tz.unwrap_or(context.host.zone);
         let plain = |schedules, is_file| Resolved { schedules, config: None, is_file, zone };
         if let Some(text) = &self.cron {
@@ -77,12 +81,7 @@ impl Target {
         if let Some(file) = self.name.as_deref().filter(|name| names_a_file(name, context)) {
             return Ok(plain(expressions_of(Path::new(file), supply.unwrap_or_default())?, true));
         }
-        let options = LoadOptions {
-            for_root,
-            calendar_commands: Refresh::Always,
-            supply: supply.as_ref(),
-            ..LoadOptions::default()
-        };
+        let options = LoadOptions { calendar_commands: Refresh::Always, supply: supply.as_ref(), ..options };
         let config = context.load(options)?;
         if !config.general_faults.is_empty() || (self.name.is_none() && !config.is_valid()) {
             config.report().map_err(blame("static"))?;

@@ -15,7 +15,6 @@ use serde_json::{Value as Json, json};
 
 use super::screen::Screen;
 use super::{Context, context, exit_code, print_json};
-use crate::config::LoadOptions;
 use crate::time::now;
 use report::Report;
 
@@ -32,7 +31,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
-    let (config, now, zone) = (context.load(LoadOptions::default())?, now(), context.host.zone);
+    let (config, now, zone) = (context.load_to_look()?, now(), context.host.zone);
     let name = arguments.name.as_deref();
     let pipelines = match context::named_or_all(&config, name) {
         // No one can say whether a config that cannot be read has that pipeline.

@@ -43,9 +43,11 @@ pub fn of_pipelines(config: &Config, pipelines: &[&Pipeline], host: &Host, now: 
     config.broken.iter().for_each(|broken| faults.entry(&broken.remains.name).or_default().extend(&broken.faults));
 
     let report = |pipeline: &&Pipeline| {
-        let schedule = pipeline.schedule.describe();
-        let mut report = Report { name: pipeline.name.clone(), schedule, ..Report::default() };
         let faults = faults.get(pipeline.name.as_str());
+        // A schedule that could not be read must not pass for none.
+        let is_unknown = faults.is_some() && pipeline.schedule.zone().is_none();
+        let schedule = if is_unknown { "?".to_owned() } else { pipeline.schedule.describe() };
+        let mut report = Report { name: pipeline.name.clone(), schedule, ..Report::default() };
         let read = report.read(&ledger.book(pipeline), pipeline, faults.is_none(), config, host.zone, now);
         report.problems.extend(read.err().map(|error| Problem::fault(Kind::Unreadable, format!("{error:#}"))));
         report.problems.extend(timers.problems(pipeline));
