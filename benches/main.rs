@@ -18,6 +18,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("validate", runs::validate),
     ("generator", units::generator),
     ("timers", units::timers),
+    ("refusals", scale::refusals),
     ("scale", scale::commands),
     ("status", status::overview),
     ("history", status::listings),

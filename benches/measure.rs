@@ -22,6 +22,12 @@ pub type Contestant<'a> = (&'a str, &'a dyn Fn() -> Command);
 
 /// Runs each `rounds` times after one warm-up, prints a line for each, and returns their costs.
 pub fn race<const N: usize>(rounds: usize, contestants: [Contestant<'_>; N]) -> [Cost; N] {
+    race_to_exit(0, rounds, contestants)
+}
+
+/// The same for commands that must end with this exit status.
+pub fn race_to_exit<const N: usize>(code: i32, rounds: usize, contestants: [Contestant<'_>; N]) -> [Cost; N] {
+    let once = |command| once(command, code);
     let warm_up = contestants.map(|(_, prepare)| once(forked(prepare())));
     let turns: Vec<[Cost; N]> = (0..rounds).map(|_| contestants.map(|(_, prepare)| once(prepare()))).collect();
     std::array::from_fn(|index| {
@@ -44,11 +50,11 @@ fn forked(mut command: Command) -> Command {
     command
 }
 
-fn once(mut command: Command) -> Cost {
+fn once(mut command: Command, code: i32) -> Cost {
     let start = Instant::now();
     let used = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap().wait4().unwrap();
     let wall = start.elapsed();
-    assert!(used.status.success(), "{command:?} ended with {}", used.status);
+    assert_eq!(used.status.code(), Some(code), "{command:?}");
     Cost { wall, cpu: used.rusage.utime + used.rusage.stime, peak_bytes: used.rusage.maxrss }
 }
 

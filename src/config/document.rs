@@ -130,7 +130,7 @@ impl Document {
                 pipeline
             });
             if reader.is_overwhelmed() {
-                self.general_faults.extend(reader.diagnostics.iter().find(|found| found.is_error()).cloned());
+                self.general_faults.push(reader.give_up());
                 self.pipelines.clear();
                 return;
             }

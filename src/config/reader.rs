@@ -1,5 +1,6 @@
 //! The surroundings of one pass over a config, and the faults that it finds.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::Input;
@@ -26,11 +27,16 @@ pub struct Reader<'a> {
     /// Read ahead of the jobs that name them.
     pub repositories: Repositories,
     source: &'a Source<'a>,
+    errors: usize,
+    /// Where errors start.
+    faulty_places: HashSet<usize>,
 }
 
 impl<'a> Reader<'a> {
-    /// No one reads more, and a broken anchor can repeat a fault without end.
-    const MAX_DIAGNOSTICS: usize = 100_000;
+    /// No one reads more, and finding a suggestion for each takes time.
+    const MOST_PLACES: usize = 1_000;
+    /// A broken anchor repeats its fault for each alias.
+    const MOST_ERRORS: usize = 30_000;
 
     pub fn new(source: &'a Source<'a>, host: &'a Host, folder: &'a Path, check_host: bool) -> Self {
         Self {
@@ -44,6 +50,8 @@ impl<'a> Reader<'a> {
             now: time::now(),
             repositories: Repositories::default(),
             source,
+            errors: 0,
+            faulty_places: HashSet::new(),
         }
     }
 
@@ -56,14 +64,28 @@ impl<'a> Reader<'a> {
     }
 
     pub fn report(&mut self, severity: Severity, fault: Fault) {
-        if !self.is_overwhelmed() {
-            self.diagnostics.push(self.source.locate(severity, fault));
+        match severity {
+            _ if self.is_overwhelmed() => return,
+            Severity::Warning if self.diagnostics.len() >= self.errors + Self::MOST_PLACES => return,
+            Severity::Warning => {}
+            Severity::Error => {
+                self.errors += 1;
+                self.faulty_places.insert(fault.span.start);
+            }
         }
+        self.diagnostics.push(self.source.locate(severity, fault));
     }
 
-    /// Whether faults have gone unreported, so that no pipeline can be trusted.
+    /// Whether errors may have gone unreported, so that no pipeline can be trusted.
     pub fn is_overwhelmed(&self) -> bool {
-        self.diagnostics.len() >= Self::MAX_DIAGNOSTICS
+        self.faulty_places.len() >= Self::MOST_PLACES || self.errors >= Self::MOST_ERRORS
+    }
+
+    /// The fault that ends a pass which is overwhelmed.
+    pub fn give_up(&mut self) -> Diagnostic {
+        let fault = Fault::new(0..0, "the config is past the limit of faults, so the rest is not read", "mend these first");
+        self.diagnostics.push(self.source.locate(Severity::Error, fault));
+        self.diagnostics[self.diagnostics.len() - 1].clone()
     }
 
     /// Reports a fault whose span counts from the start of a scalar's text.

@@ -10,6 +10,8 @@ use crate::diagnostic::Severity;
 use crate::schedule::{CronRule, Days, Schedule};
 use crate::time::Zone;
 
+const MOST_CRON_RULES: usize = 1_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CatchUp {
     Once,
@@ -131,6 +133,11 @@ impl ScheduleKeys {
             [] => return Schedule::ByHand,
             [only] if only.value.trim().eq_ignore_ascii_case("@reboot") => return Schedule::AtBoot(None),
             _ => {}
+        }
+        if let Some(excess) = texts.get(MOST_CRON_RULES) {
+            let message = format!("this list is past the limit of {MOST_CRON_RULES} expressions");
+            reader.error(&excess.span, message, "join them with lists and ranges, or use a Kairos table");
+            return Schedule::Cron(Vec::new());
         }
         let (days, zone) = (self.days.unwrap_or(defaults.days), self.timezone.map(|zone| zone.value).or(defaults.zone));
         let rules = texts.iter().filter_map(|text| {

@@ -44,13 +44,23 @@ impl CronRule {
             zone: named_zone.unwrap_or(host_zone),
             pattern: parsed.pattern,
         };
-        // Any start would do; this one is late enough for today's clock-change rules to hold.
-        let reference = DateTime::from_timestamp(1_800_000_000, 0).unwrap_or_default();
-        if rule.next_after(reference).is_none() {
+        if !rule.ever_fires() {
             let help = "check that the day of month exists in the month, and the time in the zone";
             return Err(Fault::new(0..text.len(), format!("`{}` never fires", rule.text), help));
         }
         Ok(rule)
+    }
+
+    fn ever_fires(&self) -> bool {
+        /// Each date falls on each weekday within this many days, leap days too.
+        const CYCLE: usize = 28 * 366;
+        let Pattern::Fields(fields) = &self.pattern else { return true };
+        // Any start would do; this one is late enough for today's clock-change rules to hold.
+        let start = DateTime::from_timestamp(1_800_000_000, 0).unwrap_or_default();
+        // croner takes far longer to give up on a date that never comes.
+        let has_a_day = start.date_naive().iter_days().take(CYCLE).any(|day| fields.matches_date(day));
+        // Only a time that is not fixed can be lost to clock changes.
+        has_a_day && (fields.fixed_time || self.next_after(start).is_some())
     }
 
     pub fn next_after(&self, after: Instant) -> Option<Instant> {
