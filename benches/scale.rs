@@ -42,8 +42,14 @@ pub fn commands() {
 }
 
 pub fn refusals() {
-    let many = |keys: &str| format!("pipelines:\n{}", (0..100_000).map(|index| format!("- {{ name: p{index}, {keys} }}\n")).collect::<String>());
-    let anchors: String = (1..30).map(|level| format!("x-{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
+    let many = |keys: &str| {
+        format!(
+            "pipelines:\n{}",
+            (0..100_000).map(|index| format!("- {{ name: p{index}, {keys} }}\n")).collect::<String>()
+        )
+    };
+    let anchors: String =
+        (1..30).map(|level| format!("x-{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
     let kairos = |body: &str| format!("pipelines: [{{ name: p, timezone: UTC, kairos: '{body}' }}]");
     let inputs: [(&str, &dyn Fn() -> String); 9] = [
         ("a file of 17 MiB", &|| "#".repeat(17 << 20)),

@@ -25,7 +25,7 @@ section! {
     struct CalendarKeys {
         /// An .ics feed, a CSV file or list of dates, or JSON as for `--supply`.
         "file" file: String,
-        /// A command that prints any of those. Its last good output serves when it fails.
+        /// A command that prints what `file` could hold. Its last good output serves when it fails.
         "command" command: CommandLine,
         /// Where the data is complete, such as `2027..2028`. Default: the whole years that it spans.
         "covering" covering: At<String>,

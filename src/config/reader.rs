@@ -83,7 +83,8 @@ impl<'a> Reader<'a> {
 
     /// The fault that ends a pass which is overwhelmed.
     pub fn give_up(&mut self) -> Diagnostic {
-        let fault = Fault::new(0..0, "the config is past the limit of faults, so the rest is not read", "mend these first");
+        let fault =
+            Fault::new(0..0, "the config is past the limit of faults, so the rest is not read", "mend these first");
         self.diagnostics.push(self.source.locate(Severity::Error, fault));
         self.diagnostics[self.diagnostics.len() - 1].clone()
     }

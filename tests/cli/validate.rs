@@ -129,7 +129,12 @@ fn past_a_limit_the_refusal_is_clear() {
 
 #[test]
 fn endless_faults_are_cut_short_and_endless_warnings_are_no_fault() {
-    let config = |keys: &str| format!("pipelines:\n{}", (0..1_500).map(|index| format!("- {{ name: p{index}, {keys} }}\n")).collect::<String>());
+    let config = |keys: &str| {
+        format!(
+            "pipelines:\n{}",
+            (0..1_500).map(|index| format!("- {{ name: p{index}, {keys} }}\n")).collect::<String>()
+        )
+    };
     Sandbox::new(&config("jobz: []")).run(&["validate"]).fails().says("limit of faults");
     Sandbox::new(&config("jobs: []")).run(&["validate"]).succeeds().says("valid: 1500 pipelines");
     Sandbox::with_pipeline(&format!("cron: {:?}", ["@daily"; 1_001])).run(&["validate"]).fails().says("limit of 1000");

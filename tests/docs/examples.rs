@@ -9,7 +9,12 @@ use crate::support::{Ran, Sandbox};
 use crate::{project, read};
 
 /// What the pages' commands refer to.
-const CONFIG: &str = "pipelines: [{ name: nightly, cron: '0 2 * * *', jobs: [{ type: command, command: 'true' }] }]";
+const CONFIG: &str = "pipelines:
+- &nightly { name: nightly, cron: '0 2 * * *', jobs: [{ type: command, command: 'true' }] }
+- { <<: *nightly, name: payroll }";
+
+const HOLIDAYS: &str =
+    "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART;VALUE=DATE:20261225\nRRULE:FREQ=YEARLY\nEND:VEVENT\nEND:VCALENDAR\n";
 
 fn files_in(folder: &str) -> impl Iterator<Item = String> {
     fs::read_dir(project(folder))
@@ -34,6 +39,17 @@ fn blocks(page: &str) -> Vec<(String, String)> {
     events.windows(2).filter_map(block).collect()
 }
 
+/// A page may show only a job, or only the calendars.
+fn whole_config(shown: &str) -> String {
+    let before_job =
+        "repositories: { local: { path: /repo, password_command: cat pw } }\npipelines:\n- name: p\n  jobs:\n  ";
+    match shown {
+        job if job.starts_with("- ") => before_job.to_owned() + &job.replace('\n', "\n  "),
+        part if !part.contains("jobs:") => format!("{part}{CONFIG}"),
+        whole => whole.to_owned(),
+    }
+}
+
 #[test]
 fn every_config_is_valid() {
     let shown = pages().flat_map(|page| blocks(&page)).filter(|(language, _)| language == "yaml").map(|(_, text)| text);
@@ -42,13 +58,8 @@ fn every_config_is_valid() {
     for text in shown.chain(examples) {
         let sandbox = Sandbox::empty();
         files_in("examples").for_each(|name| sandbox.write(name.trim_start_matches("examples/"), read(&name)));
-        // A lone list item is a job.
-        let around =
-            "repositories: { local: { path: /repo, password_command: cat pw } }\npipelines:\n- name: p\n  jobs:\n  ";
-        sandbox.write(
-            "crestic.yaml",
-            if text.starts_with("- ") { around.to_owned() + &text.replace('\n', "\n  ") } else { text.clone() },
-        );
+        sandbox.write("holidays.ics", HOLIDAYS);
+        sandbox.write("crestic.yaml", whole_config(&text));
         let ran = sandbox.run(&["next"]);
         assert_eq!(ran.code, Some(0), "{text}\n{}", ran.stderr);
         checked += 1;
@@ -82,7 +93,11 @@ fn every_command_works() {
                 blocks(&page).iter().filter(|(language, _)| language != "yaml").flat_map(|(_, code)| code.lines())
             {
                 let line = line.trim_start_matches("$ ").replace("cargo run --release --", "crestic");
-                if !line.starts_with("crestic ") && !line.starts_with("systemd-run ") {
+                // The Kairos tests check what is shown for `example.kairos`, and brackets mark a synopsis.
+                if !(line.starts_with("crestic ") || line.starts_with("systemd-run "))
+                    || line.contains("example.kairos")
+                    || line.contains(" [-")
+                {
                     continue;
                 }
                 let runs_until_stopped = line.starts_with("crestic run");

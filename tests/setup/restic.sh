@@ -5,7 +5,7 @@ if [[ -z ${CRESTIC_TEST_CURRENT_RESTIC-} && ! -x target/restic-current/bin/resti
     if command -v micromamba >/dev/null; then
         micromamba create --yes --quiet --prefix "$PWD/target/restic-current" --channel conda-forge 'restic>=0.18'
     else
-        echo "the tests need restic 0.18 or later too: install micromamba, or set CRESTIC_TEST_CURRENT_RESTIC to its path" >&2
-        exit 1
+        # systemd.sh unpacks that system.
+        export CRESTIC_TEST_CURRENT_RESTIC=$PWD/target/debian-13/usr/bin/restic
     fi
 fi

@@ -6,7 +6,7 @@ need_packages systemd dbus dbus-user-session libpam-systemd iproute2 procps util
 export newer_system=$PWD/target/debian-13
 if [[ ! -e $newer_system/.complete ]]; then
     rm -rf "$newer_system" && mkdir -p "$newer_system"
-    debootstrap --variant=minbase --include=systemd,dbus,dbus-user-session,libpam-systemd,tzdata,procps \
+    debootstrap --variant=minbase --include=systemd,dbus,dbus-user-session,libpam-systemd,tzdata,procps,restic \
         trixie "$newer_system" >/dev/null
     touch "$newer_system/.complete"
 fi
