@@ -87,8 +87,9 @@ fn every_command_works() {
         let mut checked = 0;
         for page in pages() {
             Ran::from(root.command("cp").arg("-r").arg(project("examples")).arg(".").output().unwrap()).succeeds();
-            root.shell("cp examples/*.kairos .; rm -rf .crestic").succeeds();
+            root.shell("rm -rf .crestic").succeeds();
             ["crestic.yaml", "jobs.yaml"].iter().for_each(|name| root.write(name, CONFIG));
+            root.crestic(&["install-units"]).succeeds();
             for line in
                 blocks(&page).iter().filter(|(language, _)| language != "yaml").flat_map(|(_, code)| code.lines())
             {
