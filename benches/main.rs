@@ -6,6 +6,7 @@ mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+mod kairos;
 mod lambda;
 mod restic;
 mod runs;
@@ -23,6 +24,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("status", status::overview),
     ("history", status::listings),
     ("restic", restic::small_backup),
+    ("kairos", kairos::queries),
     ("lambda", lambda::call),
     ("foreground", lambda::foreground),
 ];

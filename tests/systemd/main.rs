@@ -6,6 +6,7 @@ mod support;
 mod calendar;
 mod install;
 mod jobs;
+mod kairos;
 mod living;
 mod once;
 mod sync;
