@@ -1,5 +1,6 @@
 //! Kairos queries, beside the language's own `kairos` command.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -45,7 +46,9 @@ impl<'a> Query<'a> {
         let [ours] = race(50, [(label, &|| self.ours())]);
         if let Some(program) = reference {
             let points = |mut command: Command| {
-                let printed = String::from_utf8(command.output().unwrap().stdout).unwrap();
+                // The peer may exit before a pipe has taken all that it prints.
+                command.stdout(File::create(self.sandbox.path("printed")).unwrap()).status().unwrap();
+                let printed = self.sandbox.read("printed");
                 crestic::files::digest(
                     printed
                         .lines()

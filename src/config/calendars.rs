@@ -15,7 +15,7 @@ use super::yaml::Node;
 use super::{CommandLine, ConfigId, Input, LoadOptions, trust};
 use crate::diagnostic::{Severity, Source, Span};
 use crate::kairos::{self, External, Supplier, Supply, TableData};
-use crate::schedule::calendar_data::{CalendarData, Copy, Feed, Refresh};
+use crate::schedule::calendar_data::{CalendarData, Edition, Feed, Refresh};
 use crate::time::Instant;
 use crate::{files, log, suggest};
 
@@ -59,7 +59,7 @@ struct Calendar {
     origin: Option<Origin>,
     covering: Option<String>,
     /// None until a pipeline asks.
-    loaded: Option<Result<Copy, String>>,
+    loaded: Option<Result<Edition, String>>,
 }
 
 #[derive(Default)]
@@ -140,7 +140,7 @@ pub(super) fn warn_of_unused(reader: &mut Reader<'_>) {
 }
 
 impl Reader<'_> {
-    fn load_calendar(&mut self, name: &str, origin: Origin, external: &External) -> Result<Copy> {
+    fn load_calendar(&mut self, name: &str, origin: Origin, external: &External) -> Result<Edition> {
         let copy = match origin {
             Origin::File(path) => {
                 let input = Input::of(path.clone());
@@ -150,7 +150,7 @@ impl Reader<'_> {
                     trust::check(&path, 0)?;
                 }
                 let text = files::read_text(&path)?;
-                Copy {
+                Edition {
                     data: CalendarData::parse(&text)
                         .map_err(|fault| Source::new(&path, &text).locate(Severity::Error, fault))?,
                     since,
@@ -168,7 +168,13 @@ impl Reader<'_> {
         Ok(copy)
     }
 
-    fn run_calendar(&mut self, name: &str, line: &CommandLine, timeout: Duration, external: &External) -> Result<Copy> {
+    fn run_calendar(
+        &mut self,
+        name: &str,
+        line: &CommandLine,
+        timeout: Duration,
+        external: &External,
+    ) -> Result<Edition> {
         let calendars = &self.calendars;
         if calendars.for_root {
             trust::check_command(line, &self.host.home, self.folder)?;
@@ -223,7 +229,7 @@ impl Supplier for Reader<'_> {
             None => self.load_calendar(name, origin, external).map_err(|error| format!("{error:#}")),
         };
         self.calendars.declared.entry(name.clone()).and_modify(|calendar| calendar.loaded = Some(loaded.clone()));
-        let Copy { data, since } = loaded.map_err(|message| failed(&message))?;
+        let Edition { data, since } = loaded.map_err(|message| failed(&message))?;
         let table = data.table(external).map_err(|message| failed(&message))?;
         complete(table, covering, since).ok_or_else(|| {
             (failed("it has no dates").0, "if that is right for now, say for which time with `covering:`".to_owned())

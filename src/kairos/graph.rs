@@ -25,6 +25,8 @@ pub struct Graph {
     pub tables: Vec<Table>,
     pub symbols: Vec<String>,
     pub slots: usize,
+    /// The first zone that the program uses, in which messages give their times.
+    pub clock: Option<Clock>,
 }
 
 #[derive(Debug)]

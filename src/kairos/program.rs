@@ -158,15 +158,14 @@ impl<'p> Expression<'p> {
     }
 
     /// The labels of these points, if the expression is the name of something labelled.
-    pub fn labels(self, points: &[Instant]) -> Result<Option<Vec<serde_json::Value>>, Error> {
-        let Some(reader) = &self.body.label else { return Ok(None) };
-        let mut query = Query::new(self.program, Mode::Provisional);
-        let label = |point: &Instant| match query.evaluator().label(reader, point.timestamp_millis())? {
-            None => Ok(serde_json::Value::Null),
-            Some(label @ Value::Number(number)) => Ok(label.whole().map_or(number.into(), Into::into)),
-            Some(label) => Ok(label.text(&self.program.checked.graph.symbols).into()),
+    pub fn labels(self, points: &[Instant]) -> Option<Vec<serde_json::Value>> {
+        let (reader, mut query) = (self.body.label.as_ref()?, Query::new(self.program, Mode::Provisional));
+        let label = |point: &Instant| match query.evaluator().label(reader, point.timestamp_millis()) {
+            None => serde_json::Value::Null,
+            Some(label @ Value::Number(number)) => label.whole().map_or(number.into(), Into::into),
+            Some(label) => label.text(&self.program.checked.graph.symbols).into(),
         };
-        points.iter().map(label).collect::<Result<_>>().map(Some)
+        Some(points.iter().map(label).collect())
     }
 }
 

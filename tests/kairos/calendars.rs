@@ -82,6 +82,8 @@ fn bad_data_is_refused_by_place_and_breaks_only_its_users() {
         ("start,end\n2027-12-24,2027-12-26\n", "data:2:1: this line has several dates"),
         ("2027-01-13T23:00:00Z", "has a time of day"),
         ("", "it has no dates"),
+        ("New Year 2027-01-01\n2027-12-25", "data:1:1: this line has a date in the middle"),
+        ("// note\n[\"2027-01-01\", \"2027-12-25\"]", "data:1:1: expected value"),
         ("<html>Not found</html>", "web page"),
         (r#"{"other": {"dates": []}}"#, "no key `HR.days` or `days`"),
         (&cut_short, "cut short"),

@@ -128,7 +128,7 @@ fn only_externals_that_are_used_need_data() {
     let points: Vec<_> =
         program.expression(0).points(at("2027-01-01"), at("2028-01-01"), Mode::Strict).map(Result::unwrap).collect();
     assert_eq!(points, [at("2027-02-01T00:00Z")]);
-    assert_eq!(program.expression(0).labels(&points).unwrap().unwrap(), ["y"]);
+    assert_eq!(program.expression(0).labels(&points).unwrap(), ["y"]);
 }
 
 #[test]

@@ -153,10 +153,7 @@ fn series<'r>(listing: &mut Listing<'r>, index: usize) -> Result<Series<'r>> {
         uid: format!("kairos-{}-series@kairos-lang.org", listing.identity(index)),
         points: slots.iter().map(Instant::timestamp_millis).collect(),
         annotations: annotations.iter().map(uncovered).collect(),
-        labels: rule
-            .map(|rule| rule.expression().labels(&slots).map_err(|error| rule.script.failure(error)))
-            .transpose()?
-            .flatten(),
+        labels: rule.and_then(|rule| rule.expression().labels(&slots)),
         grain: rule.and_then(|rule| rule.expression().grain()),
         dates: Dates(slots, listing.resolved.zone),
     })

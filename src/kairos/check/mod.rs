@@ -125,8 +125,9 @@ impl<'a> Checker<'a> {
         let flow = self.stream(expr, &env)?;
         let has_zone = self.member(&env, Member::Zone).is_some();
         let clock = if has_zone { Some(self.clock(&env)?) } else { self.default_zone.map(Clock::from) };
-        let named = matches!(expr.form, Form::Name(_) | Form::Qualified(..)) && flow.labels.is_some();
-        let label = if named { Some(self.label_reader(&flow)?) } else { None };
+        let named = matches!(expr.form, Form::Name(_) | Form::Qualified(..));
+        // The program does not read these labels, so a fault in them is not one of the program.
+        let label = flow.labels.as_deref().filter(|_| named).and_then(|labels| self.label_reader(labels).ok());
         Ok(Body { span: expr.span, stream: flow.id, alignment: flow.alignment.clone(), clock, label })
     }
 

@@ -7,7 +7,7 @@ use super::arguments::Arguments;
 use super::scope::ScopeId;
 use super::term::{Env, Flow, Labels, Term, Typed};
 use super::values::common_kind;
-use crate::kairos::error::Result;
+use crate::kairos::error::{Error, Result};
 use crate::kairos::graph::{Formula, Function, Projection, Read, Shape, Subject};
 use crate::kairos::syntax::ast::{Argument, Expr};
 use crate::kairos::value::{Kind, Operator, Value};
@@ -69,9 +69,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn label_reader(&mut self, flow: &Flow<'a>) -> Result<Function> {
-        let labels = flow.labels.clone().ok_or_else(|| self.fail("this has no labels", "add `labels:`"))?;
-        Ok(self.function(Kind::Point, None, |this, point| this.label_at(&labels, &point))?.0)
+    pub(super) fn label_reader(&mut self, labels: &Labels<'a>) -> Result<Function> {
+        Ok(self.function(Kind::Point, None, |this, point| this.label_at(labels, &point))?.0)
     }
 
     /// `name(point)` is the point's label, and `name(label)` the points of the windows with that label.
@@ -130,7 +129,7 @@ impl<'a> Checker<'a> {
         instance.map(Term::from)
     }
 
-    fn not_a_window(&self, name: &str) -> crate::kairos::Error {
+    fn not_a_window(&self, name: &str) -> Error {
         self.fail(
             format!("`{name}` is not a window, so it takes only a point"),
             format!("to find a label, write `filter(d => {name}(d) == ...)`"),

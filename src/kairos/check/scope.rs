@@ -91,9 +91,12 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn clock(&mut self, env: &Env<'a>) -> Result<Clock> {
-        if let Some(clock) = self.read_member(env, Member::Zone, Self::clock_in)? {
-            return Ok(clock);
-        }
+        let clock = self.read_member(env, Member::Zone, Self::clock_in)?.map_or_else(|| self.default_clock(), Ok)?;
+        self.graph.clock.get_or_insert_with(|| clock.clone());
+        Ok(clock)
+    }
+
+    fn default_clock(&mut self) -> Result<Clock> {
         self.uses_default_zone = true;
         let help = r#"start the program with a line such as `premise { tz: "Europe/Berlin" }`, or add `tz:` to the premise in force"#;
         self.default_zone

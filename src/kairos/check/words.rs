@@ -78,8 +78,19 @@ pub const DERIVED: [&str; 4] = ["bizDay", "bizOpen", "bizClose", "isOpen"];
 pub const NEWEST: [&str; 3] = ["since", "before", "labelOrdinal"];
 
 /// Values of `roll`, `edges:`, `empties:` and `kind:`, which sugar may pass on.
-pub const SETTINGS: [&str; 9] =
-    ["Following", "Preceding", "Modified", "drop", "clip", "keep", "error", "dates", "instants"];
+pub const SETTINGS: [&str; 11] = [
+    "Following",
+    "Preceding",
+    "Modified",
+    "ModifiedFollowing",
+    "ModifiedPreceding",
+    "drop",
+    "clip",
+    "keep",
+    "error",
+    "dates",
+    "instants",
+];
 
 pub fn find(signatures: &'static [Signature], word: &str) -> Option<&'static Signature> {
     signatures.iter().find(|signature| signature.word == word)

@@ -63,13 +63,9 @@ impl Evaluator<'_> {
         self.truth(&verdict, test.body)
     }
 
-    /// None where the label depends on missing data.
-    pub fn label(&mut self, reader: &Function, point: Ms) -> Result<Option<Value>> {
-        match self.call(reader, Value::Point(point)) {
-            Ok(label) => Ok(Some(label)),
-            Err(Stop::Unknown(_)) => Ok(None),
-            Err(Stop::Fault(error)) => Err(error),
-        }
+    /// None where the label depends on missing data, or its function fails.
+    pub fn label(&mut self, reader: &Function, point: Ms) -> Option<Value> {
+        self.call(reader, Value::Point(point)).ok()
     }
 
     fn truth(&self, value: &Value, id: FormulaId) -> Result<bool, Stop> {

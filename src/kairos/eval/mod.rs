@@ -14,12 +14,13 @@ mod windows;
 
 use std::sync::Arc;
 
-use super::clock::{Clock, Ms};
+use super::clock::{Ms, instant};
 use super::error::{Result, Span};
 use super::gaps::{Gap, Gaps, Interval};
 use super::graph::{Graph, StreamId};
 use super::limits;
 use super::value::Value;
+use crate::time::utc_text;
 
 pub use formulas::Stop;
 use windows::WindowMemo;
@@ -190,13 +191,9 @@ impl<'e> Evaluator<'e> {
         gaps.iter().filter(|gap| gap.touches(interval)).copied().collect()
     }
 
-    /// An instant for a message, in the first zone that the program uses.
+    /// An instant for a message.
     fn text(&self, at: Ms) -> String {
-        let clock = self.graph.streams.iter().find_map(|stream| match &stream.op {
-            super::graph::Op::Ticks { lattice, .. } => lattice.clock(),
-            _ => None,
-        });
-        clock.map_or_else(|| format!("{} UTC", Clock::from(crate::time::Zone::UTC).text(at)), |clock| clock.text(at))
+        self.graph.clock.as_ref().map_or_else(|| utc_text(instant(at)), |clock| clock.text(at))
     }
 }
 

@@ -5,6 +5,7 @@ mod cursor;
 mod expression;
 mod lexer;
 mod literal;
+mod operand;
 mod statement;
 
 use super::error::Result;

@@ -32,10 +32,11 @@ pub enum Refresh {
     Always,
 }
 
+/// A calendar's data, with its age.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Copy {
+pub struct Edition {
     pub data: CalendarData,
-    /// When the command first printed this.
+    /// When the command first printed this, or the file was saved.
     pub since: Instant,
 }
 
@@ -54,8 +55,9 @@ impl Feed {
         (refresh, dry_run): (Refresh, bool),
         now: Instant,
         check: impl Fn(&CalendarData) -> Result<()>,
-    ) -> Result<Copy> {
-        let kept: Option<Copy> = fs::read(&self.copy_path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    ) -> Result<Edition> {
+        let kept: Option<Edition> =
+            fs::read(&self.copy_path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let (stamp_path, stamp) =
             (self.copy_path.with_extension("tried"), files::digest(format!("{:?}", self.command).as_bytes()));
         let is_recent = || {
@@ -73,9 +75,9 @@ impl Feed {
                 let fresh = self.run().and_then(|data| check(&data).map(|()| data));
                 let (copy, is_new) = match (fresh, kept) {
                     (Ok(data), Some(kept)) if data.substance() == kept.data.substance() => {
-                        (Copy { data, ..kept }, false)
+                        (Edition { data, ..kept }, false)
                     }
-                    (Ok(data), _) => (Copy { data, since: now }, true),
+                    (Ok(data), _) => (Edition { data, since: now }, true),
                     (Err(error), Some(kept)) => {
                         log::warning!(
                             "calendar `{name}`: {error:#}; using the last good copy, from {}",
@@ -93,7 +95,7 @@ impl Feed {
         }
     }
 
-    fn save(&self, new: Option<&Copy>, stamp_path: &Path, stamp: &str) -> Result<()> {
+    fn save(&self, new: Option<&Edition>, stamp_path: &Path, stamp: &str) -> Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(self.copy_path.parent().unwrap_or(Path::new(".")))?;
         if let Some(copy) = new {
             files::replace_durably(&self.copy_path, &serde_json::to_vec(copy)?, 0o600)?;

@@ -14,10 +14,9 @@ pub fn leading(text: &str) -> Option<Result<(NaiveDate, &str), Refusal>> {
     let written = &text[..text.len() - rest.len()];
     let number = |part: &str| part.trim_end_matches(char::is_alphabetic).parse::<u32>().ok();
     let month_name = |part: &str| {
-        part.replace("Sept", "Sep")
-            .replace("Sepember", "September")
-            .parse::<Month>()
+        part.parse::<Month>()
             .ok()
+            .or((part == "Sept").then_some(Month::September))
             .map(|month| month.number_from_month())
     };
     let [first, second, third] = parts;
@@ -42,6 +41,13 @@ pub fn leading(text: &str) -> Option<Result<(NaiveDate, &str), Refusal>> {
             .map_or_else(|| refuse("does not exist"), |date| Some(Ok((date, without_midnight(rest))))),
         _ => refuse("is ambiguous without a year of four digits"),
     }
+}
+
+/// Whether a date starts anywhere in `text`.
+pub fn occur_in(text: &str) -> bool {
+    let starts_number =
+        |&(at, c): &(usize, char)| c.is_ascii_digit() && !text[..at].ends_with(|c: char| c.is_ascii_digit());
+    text.char_indices().filter(starts_number).any(|(at, _)| matches!(leading(&text[at..]), Some(Ok(_))))
 }
 
 fn without_weekday(text: &str) -> &str {

@@ -30,6 +30,10 @@ pub fn read(text: &str) -> Result<Days, Fault> {
         let is_date_column = |cell: &Cell<'_>| cell.text.eq_ignore_ascii_case("date");
         let column = heading.and_then(|heading| heading.iter().position(is_date_column));
         let entries = entries(row, column, &text[span.clone()])?;
+        if entries.is_empty() && dates::occur_in(&text[span.clone()]) {
+            let help = "put each date first on its line or in a column of its own, and start comments with `#`";
+            return Err(Fault::new(span, "this line has a date in the middle of other text", help));
+        }
         if entries.is_empty() {
             // Titles and headings come first and may repeat. Any other row is a date that could not be read.
             let is_heading = heading

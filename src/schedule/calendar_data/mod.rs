@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::diagnostic::Fault;
 use crate::kairos::{External, Supply, TableData, limits};
 
-pub use command::{Copy, Feed, REFRESH_INTERVAL, Refresh};
+pub use command::{Edition, Feed, REFRESH_INTERVAL, Refresh};
 
 /// What a file or a command holds, whatever its format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,7 +64,8 @@ impl Days {
 impl CalendarData {
     /// The format is told from the text, since commands have no file name.
     pub fn parse(text: &str) -> Result<Self, Fault> {
-        let start = text.trim_start();
+        let is_content = |line: &&str| !line.is_empty() && !line.starts_with('#') && !line.starts_with("//");
+        let start = text.lines().map(str::trim).find(is_content).unwrap_or_default();
         if start.get(..6).is_some_and(|word| word.eq_ignore_ascii_case("BEGIN:")) {
             return ics::read(text).map(Self::Days);
         }
