@@ -1,10 +1,12 @@
 //! Kairos schedules as timers.
 
+use std::process::Command;
+
 use chrono::{DateTime, Datelike, TimeDelta, Utc};
 
-use crate::support::eventually;
 use crate::support::guest::{Guest, in_both_scopes, in_guest};
 use crate::support::server::Server;
+use crate::support::{Ran, Sandbox, eventually};
 use crate::{LOG_SLOT, install, seconds_ahead, slot_text};
 
 const BUSINESS_DAYS: &str = "premise Office { source: \"HR\"; holidays = external(kind: dates)
@@ -144,4 +146,22 @@ fn once_takes_a_file_and_goes_past_its_coverage() {
         root.crestic(&["once", "s.kairos", "--", "sh", "-c", "echo fired > log"]).succeeds().says("provisional");
         eventually("it has fired", || root.lines("log") == ["fired"]);
     });
+}
+
+#[test]
+#[ignore = "needs root and systemd"]
+fn a_timer_that_is_never_refreshed_still_wakes_at_each_slot() {
+    let example = format!("{}/examples/payday.kairos", env!("CARGO_MANIFEST_DIR"));
+    let sandbox = Sandbox::with_pipeline(&format!("kairos_file: '{example}', {LOG_SLOT}"));
+    sandbox.run(&["install-units", "--user", "--unit-dir", "units"]).succeeds();
+    let hash = crestic::config::ConfigId::of(&sandbox.path("crestic.yaml")).short_hash().to_owned();
+    let timer = sandbox.read(&format!("units/crestic-p-{hash}.timer"));
+    let lines: Vec<&str> = timer.lines().filter_map(|line| line.strip_prefix("OnCalendar=")).collect();
+    let slots = sandbox.run(&["next", "p", "-n", "400", "--horizon", "40", "--json"]).succeeds().json();
+    for slot in slots["results"][0]["points"].as_array().unwrap().iter().step_by(7) {
+        let slot = DateTime::from_timestamp_millis(slot.as_i64().unwrap()).unwrap();
+        let mut analyze = Command::new("systemd-analyze");
+        analyze.env("TZ", "UTC").args(["calendar", &format!("--base-time=@{}", slot.timestamp() - 1)]).args(&lines);
+        Ran::from(analyze.output().unwrap()).succeeds().prints(&slot.format("Next elapse: %a %F %T UTC").to_string());
+    }
 }
