@@ -21,11 +21,20 @@ pub struct Host {
 impl Host {
     pub fn detect() -> Result<Self> {
         Ok(Self {
-            home: env::home_dir().filter(|home| home.is_absolute()).context("no home folder is known; set $HOME")?,
+            home: home_folder().filter(|home| home.is_absolute()).context("no home folder is known; set $HOME")?,
             zone: Zone::host(env::var("TZ").ok().as_deref()).map_err(|message| anyhow!(message))?,
             name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
         })
     }
+}
+
+/// A system generator gets no `$HOME`, and may not use the C library's look-up, which talks to daemons.
+fn home_folder() -> Option<PathBuf> {
+    if env::var_os("HOME").is_some() || !is_root() {
+        return env::home_dir();
+    }
+    let accounts = fs::read_to_string("/etc/passwd").unwrap_or_default();
+    Some(accounts.lines().find_map(|line| line.strip_prefix("root:")?.split(':').nth(4)).unwrap_or("/root").into())
 }
 
 pub fn is_root() -> bool {

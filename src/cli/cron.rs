@@ -76,11 +76,18 @@ fn run_owed(runner: Runner<'_>, invoked: Instant) -> Result<bool> {
             let ledger = Ledger::of(&config, runner.host);
             newer = Some((config, ledger));
         }
-        let (runner, pipeline) = match &newer {
-            None => (runner, Some(pipeline)),
-            Some((config, ledger)) => (Runner { config, ledger, ..runner }, config.pipeline(&pipeline.name).ok()),
-        };
-        succeeded &= pipeline.is_none_or(|pipeline| !runner.wake(pipeline, Waking::Cron { invoked }).failed);
+        let runner = newer.as_ref().map_or(runner, |(config, ledger)| Runner { config, ledger, ..runner });
+        let current = if newer.is_none() { Ok(pipeline) } else { runner.config.pipeline(&pipeline.name) };
+        match current {
+            Ok(pipeline) => succeeded &= !runner.wake(pipeline, Waking::Cron { invoked }).failed,
+            Err(_) if runner.config.is_valid() => {
+                log::info!("{}: no longer in the config", log::printable(&pipeline.name))
+            }
+            Err(error) => {
+                runner.raise_alarm(&pipeline.name, &format!("cannot run: {error:#}"));
+                succeeded = false;
+            }
+        }
     }
     newer.iter().map(|(_, ledger)| ledger).chain([ledger]).try_for_each(|ledger| ledger.save_progress(now()))?;
     Ok(succeeded && !runner.stop.is_raised(Urgency::Finish))

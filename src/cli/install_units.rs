@@ -132,7 +132,13 @@ fn warn_of_second_ledger(config: &Config, context: &Context) {
     let caller = env::var("SUDO_USER").ok().filter(|_| host::is_root()).and_then(|name| host::find_user(&name).ok());
     let Some((caller, below_home)) = caller.zip(config.state_dir.strip_prefix(&context.host.home).ok()) else { return };
     let theirs = caller.dir.join(below_home);
-    if theirs != config.state_dir && state_path(&theirs, &config.id).exists() {
+    if theirs == config.state_dir && !caller.uid.is_root() {
+        log::warning!(
+            "sudo kept {}'s $HOME, so root's files will mix with theirs in {}; install with `sudo -H` for a ledger of root's own",
+            caller.name,
+            theirs.display()
+        );
+    } else if !caller.uid.is_root() && state_path(&theirs, &config.id).exists() {
         log::warning!(
             "{} has a ledger for this config too, in {}, and two ledgers would each run it; remove that user's timers or crontab line",
             caller.name,

@@ -26,6 +26,7 @@ mod table;
 mod uninstall_units;
 mod units;
 mod validate;
+mod woken;
 
 use std::env;
 use std::ffi::OsString;

@@ -87,7 +87,8 @@ fn task(arguments: &Arguments, context: &Context) -> Result<Task> {
     let config = ConfigId::of(&context.config_path()?);
     let name = arguments.target.name.as_deref().unwrap_or_default();
     let words =
-        ["exec-pipeline", "--if-due", "--service", arguments.scope.scope().name(), "--config"].map(OsString::from);
+        ["exec-pipeline", "--if-due", "--role=one-shot", "--service", arguments.scope.scope().name(), "--config"]
+            .map(OsString::from);
     let arguments = words.into_iter().chain([config.path().into(), "--".into(), name.into()]).collect();
     Ok(Task { program: systemd::binary()?, arguments })
 }

@@ -60,10 +60,16 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
     }
     let record = find_run(&book, |run| run.run_id == begun.run_id)?;
     let succeeded = record.outcome == Outcome::Succeeded;
+    let (name, has_shown_log) =
+        (log::printable(&pipeline.name), journal.is_some_and(|journal| journal.lines_shown > 0));
+    if !has_shown_log {
+        log::info!("the journal shows you no lines of this run");
+        record.output.inspect(|output| log::info!("{output}"));
+    }
     if !succeeded {
-        let unseen = record.output.as_ref().filter(|_| journal.is_none_or(|journal| journal.lines_shown == 0));
-        unseen.inspect(|output| log::info!("{output}"));
-        log::error!("{}: {}: {}", log::printable(&pipeline.name), record.outcome, record.reason.unwrap_or_default());
+        log::error!("{name}: {}: {}", record.outcome, record.reason.unwrap_or_default());
+    } else if !has_shown_log {
+        log::info!("{name}: {}", record.outcome);
     }
     Ok(exit_code(succeeded))
 }

@@ -17,7 +17,7 @@ use crate::log;
 use crate::runner::{Pinger, Runner, Stop};
 use crate::schedule::calendar_data::Refresh;
 use crate::systemd::{BackEnd, Installation, Launch, Manager, Names, Planner, Scope, Services, conf_d};
-use crate::time::now;
+use crate::time::{Instant, now};
 
 /// How long a file must rest before it counts as saved.
 const SETTLE: Duration = Duration::from_millis(250);
@@ -62,7 +62,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
         if is_service {
             wait_until_saved(id.path());
         }
-        let _lock = manager.as_ref().map(units::lock).transpose()?;
+        let lock = manager.as_ref().map(units::lock).transpose()?;
         if is_service
             && let Some(manager) =
                 manager.as_ref().filter(|_| Installation::new(BackEnd::Generator, scope, names, home).exists())
@@ -85,11 +85,17 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
             Sync { arguments, installation: &installation, launch: &launch, host: &host, manager: manager.as_ref() };
         let config = sync.load(id.path());
         let outcome = sync.bring_in_step(&config, &pinger);
-        if !config.is_stale() {
+        drop(lock);
+        if !pinger.wait_unless(|| config.is_stale()) {
             sync.leave_word(&config, outcome.is_ok())?;
             return outcome.map(|()| ExitCode::SUCCESS);
         }
     }
+}
+
+/// New pipelines owe nothing from before this. A renamed or copied file keeps its old modification time.
+fn arrival(config: &Config) -> Option<Instant> {
+    config.inputs.first()?.last_touched().map(|touched| touched.min(now()))
 }
 
 fn wait_until_saved(path: &Path) {
@@ -144,7 +150,7 @@ impl Sync<'_> {
         let plan = planner.all();
         let changes = self.installation.changes(&plan)?;
         let update = Update { installation: self.installation, planner: &planner, plan: &plan, changes: &changes };
-        update.apply(self.manager, &ledger, config.modified().map(|saved| saved.min(now())))?;
+        update.apply(self.manager, &ledger, arrival(config))?;
         if self.manager.is_none() {
             log::warning!("systemd is not running, so nothing was started");
         } else if changes.is_empty() {
@@ -166,7 +172,7 @@ impl Sync<'_> {
             return Ok(());
         }
         ledger.remember_addresses(config)?;
-        let mut owing = ledger.enrol(&config.pipelines, now(), config.modified().map(|saved| saved.min(now())))?;
+        let mut owing = ledger.enrol(&config.pipelines, now(), arrival(config))?;
         owing.retain(|pipeline| self.installation.has_timer_for(&pipeline.name));
         services.start_owing(&owing)
     }

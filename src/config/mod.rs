@@ -18,6 +18,7 @@ mod pipeline;
 mod reader;
 pub mod restic;
 mod ryacron;
+mod scripts;
 mod section;
 mod timing;
 pub mod trust;

@@ -39,6 +39,8 @@ pub struct Pipeline {
     pub hooks: Hooks,
     pub units: UnitSettings,
     pub jobs: Vec<Job>,
+    /// It has no `jobs:` at all, not even an empty list.
+    pub omits_jobs: bool,
     /// Whether jobs have been left out, for `crestic backup --job`.
     pub is_partial: bool,
 }
@@ -59,6 +61,7 @@ impl Pipeline {
             hooks: Hooks::default(),
             units: UnitSettings::default(),
             jobs: Vec::new(),
+            omits_jobs: false,
             is_partial: false,
         }
     }
@@ -131,6 +134,7 @@ pub(super) fn read(node: &Node<'_>, defaults: Defaults, reader: &mut Reader<'_>)
         units: keys.systemd.unwrap_or_default().build(reader),
         hooks,
         jobs,
+        omits_jobs: node.get("jobs").is_none(),
         ..Pipeline::named(keys.name.map(|name| checked_name(name, reader)).unwrap_or_default())
     }
 }

@@ -6,17 +6,12 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::{CommandLine, Config, Environment, Pipeline};
+use super::scripts::{self, Place};
+use super::{CommandLine, Config, Directives, Environment, Pipeline};
 use crate::host::{self, Host};
 
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 const STICKY: u32 = 0o1000;
-
-/// Programs whose first operand is itself a program or a script.
-const LAUNCHERS: [&str; 21] = [
-    ".", "source", "exec", "env", "nice", "ionice", "nohup", "time", "sh", "bash", "dash", "zsh", "python", "python3",
-    "perl", "ruby", "node", "php", "then", "else", "do",
-];
 
 /// Checks the config, the files that decide its schedules, and the binary that units will run.
 pub fn check_config(config: &Config, binary: &Path) -> Result<()> {
@@ -32,61 +27,39 @@ pub fn check_pipeline(pipeline: &Pipeline, config: &Config, host: &Host) -> Resu
         pipeline.jobs.iter().map(|job| (&job.environment, job.hooks.commands().chain(job.action.commands()).collect())),
     );
     pipeline.jobs.iter().flat_map(|job| job.action.files()).try_for_each(|file| check(file, 0))?;
+    check_unit_settings(&pipeline.units.service, &host.home)?;
+    let user = pipeline.user.as_deref().map(host::find_user).transpose()?;
+    let (home, uid) = user.as_ref().map_or((&host.home, 0), |user| (&user.dir, user.uid.as_raw()));
     for (environment, commands) in steps {
         // The runner reads these as root, whoever the job runs as.
         environment.variables.files.iter().try_for_each(|file| check(file, 0))?;
-        let shell = environment.shell.iter().filter(|shell| shell.contains('/')).cloned();
-        for script in commands.into_iter().flat_map(scripts_in).chain(shell) {
-            let user = pipeline.user.as_deref().map(host::find_user).transpose()?;
-            let home = user.as_ref().map_or(&host.home, |user| &user.dir);
-            let workdir = environment.workdir.as_deref().or(outer.workdir.as_deref()).unwrap_or(Path::new(""));
-            let workdir = host::expand(workdir, home, config.id.folder());
-            check(
-                &host::expand(Path::new(&script), home, &workdir),
-                user.as_ref().map_or(0, |user| user.uid.as_raw()),
-            )?;
-        }
+        let workdir = environment.workdir.as_deref().or(outer.workdir.as_deref()).unwrap_or(Path::new(""));
+        let folder = host::expand(workdir, home, config.id.folder());
+        let variables = outer.variables.values.iter().chain(&environment.variables.values);
+        let search_path = variables.rev().find(|(name, _)| name == "PATH").map(|(_, value)| value.as_str());
+        let shell = environment.shell.clone().map(|shell| CommandLine::Argv(vec![shell]));
+        let place = Place { home, folder: &folder, search_path };
+        commands
+            .into_iter()
+            .chain(&shell)
+            .flat_map(|line| scripts::named_by(line, place))
+            .try_for_each(|script| check(&script, uid))?;
     }
     Ok(())
 }
 
 /// Checks the scripts of a command that root runs in `folder`.
 pub(super) fn check_command(command: &CommandLine, home: &Path, folder: &Path) -> Result<()> {
-    scripts_in(command).iter().try_for_each(|script| check(&host::expand(Path::new(script), home, folder), 0))
+    scripts::named_by(command, Place { home, folder, search_path: None }).iter().try_for_each(|script| check(script, 0))
 }
 
-/// The words of a command that name a file to be run. What a script goes on to run is its own affair.
-fn scripts_in(command: &CommandLine) -> Vec<String> {
-    match command {
-        CommandLine::Argv(words) => scripts_among(words),
-        CommandLine::Shell(text) => text
-            .split(['\n', ';', '&', '|', '(', ')'])
-            .filter_map(shlex::split)
-            .flat_map(|words| scripts_among(&words))
-            .filter(|word| !word.contains(['$', '`', '>', '<']))
-            .collect(),
-    }
-}
-
-fn scripts_among(words: &[String]) -> Vec<String> {
-    let mut scripts = Vec::new();
-    let mut launched = false;
-    for word in words {
-        if matches!(word.as_str(), "-c" | "-e" | "-m") && launched {
-            break;
-        }
-        if word.starts_with('-') || word.split_once('=').is_some_and(|(name, _)| !name.contains('/')) {
-            continue;
-        }
-        if word.contains('/') || (launched && word.contains('.')) {
-            scripts.push(word.clone());
-        }
-        launched = LAUNCHERS.contains(&word.rsplit('/').next().unwrap_or(word));
-        if !launched {
-            break;
-        }
-    }
-    scripts
+/// systemd reads these files, and runs these commands, as root.
+fn check_unit_settings(settings: &Directives, home: &Path) -> Result<()> {
+    settings.iter().try_for_each(|(key, value)| match value.trim_start_matches(['-', '+', '!', ':', '@']) {
+        file if key == "EnvironmentFile" => check(Path::new(file), 0),
+        line if key.starts_with("Exec") => check_command(&CommandLine::Shell(line.to_owned()), home, Path::new("/")),
+        _ => Ok(()),
+    })
 }
 
 /// Fails if a user other than root and `trusted_uid` could change or replace what `path` leads to.
@@ -137,17 +110,6 @@ mod tests {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
     use super::*;
-
-    #[test]
-    fn finds_scripts_but_not_data() {
-        let scripts = |text: &str| scripts_in(&CommandLine::Shell(text.to_owned()));
-        assert_eq!(scripts("A=/x ./run.sh /data > /tmp/out 2>&1 && bash -x other.sh /in"), ["./run.sh", "other.sh"]);
-        assert_eq!(
-            scripts("cat /tmp/in | /usr/bin/env python3 '/opt/my app/a.py'"),
-            ["/usr/bin/env", "/opt/my app/a.py"]
-        );
-        assert!(scripts("echo 'a; /tmp/b' >> /tmp/log; sh -c 'echo /x'").is_empty());
-    }
 
     #[test]
     fn a_writable_folder_behind_a_link_is_found() {

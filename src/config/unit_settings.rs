@@ -78,6 +78,13 @@ fn directives(written: Option<Named<Vec<Option<At<String>>>>>, reader: &mut Read
                     "use a list to repeat a setting",
                 );
             }
+            if name == "Restart" && ["always", "on-success"].contains(&text) {
+                reader.error(
+                    &key.span,
+                    format!("systemd refuses `Restart={text}` on a service that runs and ends"),
+                    "use a job's `retries:` key",
+                );
+            }
             lines.push((name.to_owned(), text.to_owned()));
         }
     }

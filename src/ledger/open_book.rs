@@ -63,6 +63,10 @@ impl<'a> OpenBook<'_, 'a> {
         Ok(standing)
     }
 
+    pub fn last_run(&self) -> Result<Option<Record>> {
+        Ok(self.book.history().records()?.into_iter().rfind(Record::is_run))
+    }
+
     pub fn append(&self, record: &Record, now: Instant) -> Result<()> {
         let history = self.book.history();
         let mut tally = history.tally()?;

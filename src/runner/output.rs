@@ -35,13 +35,14 @@ struct Shared {
 struct Kept {
     end: VecDeque<u8>,
     is_cut: bool,
-    /// Whether stderr stands in the middle of a line.
-    is_mid_line: bool,
+    secrets: Secrets,
+    /// The start of a line for the journal, held back because it may end in half a secret.
+    unfinished_line: Vec<u8>,
 }
 
 impl Output {
     /// `owner` is the user that jobs run as, who may want to open `/dev/stdout`.
-    pub fn start(owner: Option<Uid>) -> io::Result<Self> {
+    pub fn start(owner: Option<Uid>, secrets: Secrets) -> io::Result<Self> {
         let identity = |stat: rustix::fs::Stat| (stat.st_dev, stat.st_ino);
         let is_one_place = fstat(io::stdout()).map(identity) == fstat(io::stderr()).map(identity);
         let pipes = (0..if is_one_place { 1 } else { 2 }).map(|_| io::pipe());
@@ -49,7 +50,7 @@ impl Output {
         if owner.is_some() {
             writers.iter().try_for_each(|pipe| fchown(pipe, owner, None))?;
         }
-        let shared = Arc::new(Shared { readers, kept: Mutex::default() });
+        let shared = Arc::new(Shared { readers, kept: Mutex::new(Kept { secrets, ..Kept::default() }) });
         let (closed, closer) = io::pipe()?;
         let pumped = Arc::clone(&shared);
         let pump = thread::Builder::new().spawn(move || {
@@ -89,14 +90,15 @@ impl Output {
     pub fn catch_up(&self) {
         self.shared.pass_on();
         let mut kept = self.shared.kept();
-        if kept.is_mid_line && log::to_journal() {
+        if !kept.unfinished_line.is_empty() {
             kept.emit(0, b"\n");
         }
     }
 
     /// The last whole lines that fit in `most_bytes`, masked.
-    pub fn tail(&self, secrets: &Secrets, most_bytes: usize) -> String {
+    pub fn tail(&self, most_bytes: usize) -> String {
         let mut kept = self.shared.kept();
+        let secrets = kept.secrets.clone();
         let text = secrets.mask(&String::from_utf8_lossy(kept.end.make_contiguous()));
         // Half a secret at the cut would not be recognised.
         let unsafe_start = if kept.is_cut { secrets.longest() } else { 0 };
@@ -123,10 +125,20 @@ impl Shared {
 }
 
 impl Kept {
+    fn finished_lines(&mut self, bytes: &[u8]) -> Vec<u8> {
+        let pending = &mut self.unfinished_line;
+        pending.extend(bytes);
+        // The journal cuts a longer line anyway.
+        let end = pending.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+        pending.drain(..if pending.len() - end > KEPT_BYTES { pending.len() } else { end }).collect()
+    }
+
     fn emit(&mut self, pipe: usize, bytes: &[u8]) {
         // No one listening is no reason to fail a job.
-        let _ = if pipe == 0 {
-            self.is_mid_line = !bytes.ends_with(b"\n");
+        let _ = if pipe == 0 && log::to_journal() {
+            let lines = self.finished_lines(bytes);
+            io::stderr().write_all(&self.secrets.mask_for_journal(&lines))
+        } else if pipe == 0 {
             io::stderr().write_all(bytes)
         } else {
             let mut stdout = io::stdout().lock();

@@ -16,6 +16,7 @@ use crate::log;
 /// A self-hosted server keeps no more, and it cuts off the end.
 pub const MOST_BODY_BYTES: usize = 10_000;
 
+const GLANCE: Duration = Duration::from_millis(100);
 const TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_DELAYS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(2)];
 
@@ -68,6 +69,25 @@ impl Pinger {
         });
         under_way.insert(url, Sending { thread, has_successor });
         receiver
+    }
+
+    /// Waits for the pings under way, unless `has_news` first. It is asked once more when they are done.
+    pub fn wait_unless(&self, mut has_news: impl FnMut() -> bool) -> bool {
+        let mut pause = Duration::from_micros(200);
+        loop {
+            let is_done = self
+                .0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .values()
+                .all(|sending| sending.thread.is_finished());
+            let is_cut_short = (is_done || pause >= GLANCE) && has_news();
+            if is_done || is_cut_short {
+                return is_cut_short;
+            }
+            thread::sleep(pause);
+            pause = (pause * 2).min(GLANCE);
+        }
     }
 }
 

@@ -91,8 +91,7 @@ impl Runner<'_> {
             Ok(run) => {
                 if let Err(failure) = run.perform(veto, &mut record.jobs) {
                     (record.outcome, record.reason) = (failure.outcome, Some(run.explain(&failure)));
-                    record.output =
-                        Some(run.output.tail(&run.secrets, RECORDED_OUTPUT_BYTES)).filter(|tail| !tail.is_empty());
+                    record.output = Some(run.output.tail(RECORDED_OUTPUT_BYTES)).filter(|tail| !tail.is_empty());
                 }
             }
             Err(error) => (record.outcome, record.reason) = (Outcome::Failed, Some(format!("{error:#}"))),
@@ -110,7 +109,7 @@ impl Runner<'_> {
         if unchanged_news.is_none_or(|previous| (previous.outcome == Outcome::Succeeded) != succeeded) {
             let mut body = summary(&record, &headline);
             if let Ok(run) = &run {
-                body += &run.output.tail(&run.secrets, MOST_BODY_BYTES.saturating_sub(body.len()));
+                body += &run.output.tail(MOST_BODY_BYTES.saturating_sub(body.len()));
             }
             self.ping(pipeline, if succeeded { Event::Success } else { Event::Failure }, record.run_id, body);
         }

@@ -47,8 +47,8 @@ impl<'a> Run<'a> {
         let account = pipeline.user.as_deref().map(Account::named).transpose()?;
         let other_user = account.as_ref().filter(|account| account.is_other_user());
         let owner = other_user.map(|account| rustix::fs::Uid::from_raw(account.user.uid.as_raw()));
-        let output = Output::start(owner).context("cannot set up the jobs' output")?;
         let secrets = Secrets::inherited();
+        let output = Output::start(owner, secrets.clone()).context("cannot set up the jobs' output")?;
         pipeline.healthcheck.iter().flat_map(|url| url.secrets()).for_each(|secret| secrets.add(secret));
         Ok(Self { runner, pipeline, record, output, secrets, account, groups, is_rehearsal: false })
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant as Monotonic};
 
 use anyhow::{Context, Result};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::iterator::Signals;
 
 /// Each includes the ones before it.
@@ -36,16 +36,21 @@ impl Stop {
         Ok(Self([flag()?, flag()?, flag()?]))
     }
 
-    /// The first SIGTERM, SIGINT or SIGHUP interrupts, and a later one aborts.
+    /// The first SIGTERM, SIGINT or SIGHUP interrupts, and a later one aborts. SIGUSR1 asks to finish.
     pub fn on_signals() -> Result<Arc<Self>> {
         /// `timeout` and `sudo` pass one signal on twice.
         const ECHO: Duration = Duration::from_millis(500);
         let stop = Arc::new(Self::new()?);
         let hangup = (!is_ignored(SIGHUP)).then_some(SIGHUP);
-        let mut signals = Signals::new([SIGTERM, SIGINT].into_iter().chain(hangup)).context("cannot catch signals")?;
+        let mut signals =
+            Signals::new([SIGTERM, SIGINT, SIGUSR1].into_iter().chain(hangup)).context("cannot catch signals")?;
         let raiser = Arc::clone(&stop);
         thread::spawn(move || {
-            for _ in &mut signals {
+            for signal in &mut signals {
+                if signal == SIGUSR1 {
+                    raiser.raise(Urgency::Finish);
+                    continue;
+                }
                 let is_second = raiser.since(Urgency::Interrupt).is_some_and(|first| first.elapsed() > ECHO);
                 raiser.raise(if is_second { Urgency::Abort } else { Urgency::Interrupt });
             }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use chrono::TimeDelta;
 
 use super::report::{Occasion, Ticket};
 use super::{Runner, Urgency};
 use crate::config::{Pipeline, Uncovered};
-use crate::ledger::{Book, Cause, FIRST_RUN_WINDOW, Hold, Lock, Outcome, Standing, Step, Stretch};
+use crate::ledger::{Book, Cause, FIRST_RUN_WINDOW, Hold, Lock, OpenBook, Outcome, Standing, Step, Stretch};
 use crate::log;
 use crate::time::{Instant, now, utc_text};
 
@@ -26,6 +26,8 @@ pub enum Waking {
     Service,
     /// A unit for one of several concurrent runs.
     Worker,
+    /// `crestic once`. It leaves later slots alone.
+    OneShot,
     /// It waits for nothing, and leaves slots that come meanwhile to the next call.
     Cron { invoked: Instant },
     /// `crestic run`, which keeps the time itself. Slots from before `since` are late.
@@ -35,7 +37,7 @@ pub enum Waking {
 impl Waking {
     fn on_time_from(self, now: Instant) -> Instant {
         match self {
-            Self::Timer | Self::Service | Self::Worker => now - TIMER_SLACK,
+            Self::Timer | Self::Service | Self::Worker | Self::OneShot => now - TIMER_SLACK,
             Self::Cron { invoked } => invoked - FIRST_RUN_WINDOW,
             Self::Foreground { since } => since.max(now - TIMER_SLACK),
         }
@@ -47,6 +49,9 @@ pub struct Woken {
     pub runs: usize,
     /// Whether one of those runs did not succeed, or the ledger failed. That has been reported.
     pub failed: bool,
+    pub has_ledger_fault: bool,
+    /// Later slots have not been looked at.
+    pub last_asked: Instant,
     /// Whether the pipeline's latest run, whoever made it, did not succeed.
     pub stands_failed: bool,
     /// When to wake again for a slot that jitter or a condition holds back.
@@ -94,7 +99,7 @@ impl Runner<'_> {
         };
         if let Err(error) = wake.work() {
             self.raise_alarm(&pipeline.name, &format!("{error:#}"));
-            wake.woken.failed = true;
+            (wake.woken.failed, wake.woken.has_ledger_fault, wake.woken.last_asked) = (true, true, now());
         }
         wake.woken
     }
@@ -116,6 +121,10 @@ impl Wake<'_> {
                 Answer::Nothing => break,
                 Answer::NotBefore(due) if is_cron || matches!(self.waking, Waking::Foreground { .. }) => {
                     self.woken.again_at = Some(due);
+                    break;
+                }
+                Answer::NotBefore(due) if self.leaves_waiting_to_next_wake(due)? => {
+                    self.woken.is_waiting = true;
                     break;
                 }
                 Answer::NotBefore(due) => {
@@ -171,6 +180,7 @@ impl Wake<'_> {
         let checked = self.checked.take();
         loop {
             let standing = open.reconcile(now())?;
+            self.woken.last_asked = standing.now;
             self.woken.stands_failed = standing.tally.last_attempt.is_some_and(|run| run.outcome != Outcome::Succeeded);
             if let Some(warning) =
                 standing.clock_warning.as_ref().filter(|_| !matches!(self.waking, Waking::Cron { .. }))
@@ -223,6 +233,7 @@ impl Wake<'_> {
                 (Occasion::Slot(_), Some(None)) | (Occasion::ByHand { .. }, _) => {}
                 (Occasion::Slot(slot), None) => return Ok(Answer::Check(slot)),
             }
+            self.check_jobs_are_not_lost(&open)?;
             let ticket = Ticket::issue(&open, &standing, pipeline, occasion)?;
             if matches!(occasion, Occasion::ByHand { .. }) {
                 self.book.take_request()?;
@@ -231,13 +242,31 @@ impl Wake<'_> {
         }
     }
 
+    /// With an offset longer than the period, some slot is always waiting.
+    fn leaves_waiting_to_next_wake(&self, due: Instant) -> Result<bool> {
+        Ok(match self.waking {
+            Waking::OneShot => self.woken.runs > 0,
+            _ if self.woken.runs > 0 || self.waking == Waking::Worker => {
+                self.pipeline.schedule.first_in(now(), due)?.is_some()
+            }
+            _ => false,
+        })
+    }
+
+    /// A config that is saved only part-way can be valid, and a run of nothing would use up the slot as a success.
+    fn check_jobs_are_not_lost(&self, open: &OpenBook<'_, '_>) -> Result<()> {
+        let had_jobs = self.pipeline.omits_jobs && open.last_run()?.is_some_and(|run| !run.jobs.is_empty());
+        ensure!(!had_jobs, "it has lost its `jobs:`, so the config may be cut off; to run no jobs, write `jobs: []`");
+        Ok(())
+    }
+
     /// A job that outlasts its period would keep one wake going, and its failures out of sight, for ever.
     fn leaves_for_next_wake(&self, standing: &Standing<'_>, slot: Instant) -> Result<bool> {
         if slot <= self.began || self.woken.runs == 0 {
             return Ok(false);
         }
         Ok(match self.waking {
-            Waking::Cron { .. } => true,
+            Waking::Cron { .. } | Waking::OneShot => true,
             Waking::Foreground { .. } | Waking::Worker => false,
             Waking::Timer | Waking::Service => {
                 let last = standing.tally.last_attempt.and_then(|run| Some(run.finished? - run.started));

@@ -39,15 +39,16 @@ pub fn generate(output: &Path, scope: Scope, host: &Host, now: Instant) -> Resul
                 ..LoadOptions::default()
             },
         );
-        outcome = outcome.and(generate_config(&Planner::new(&config, &launch, now), host, &output));
+        outcome = outcome.and(generate_config(&Planner::new(&config, &launch, now), &output));
         // Freeing thousands of pipelines would only delay the boot.
         std::mem::forget(config);
     }
     outcome
 }
 
-fn generate_config(planner: &Planner<'_>, host: &Host, output: &Output) -> Result<()> {
+fn generate_config(planner: &Planner<'_>, output: &Output) -> Result<()> {
     let (config, is_system) = (planner.config, planner.launch.scope == Scope::System);
+    // A pipeline's own files are checked by sync and before each run, which can alert and see them mended.
     if let Some(error) = is_system.then(|| trust::check_config(config, &planner.launch.binary).err()).flatten() {
         log::error!("{error:#}");
         return output.write(&planner.sync(false));
@@ -57,21 +58,13 @@ fn generate_config(planner: &Planner<'_>, host: &Host, output: &Output) -> Resul
     }
     let stand_ins = planner.stand_ins();
     let pipelines: Vec<&Pipeline> = config.pipelines.iter().chain(&stand_ins).collect();
-    // A generator may not look up users, so a pipeline that names one is checked when it runs.
-    let is_refused = |pipeline: &Pipeline| {
-        is_system
-            && pipeline.user.is_none()
-            && trust::check_pipeline(pipeline, config, host).inspect_err(|error| log::error!("{error:#}")).is_err()
-    };
     let next = AtomicUsize::new(0);
     let work = || -> Result<bool> {
         let mut needs_hourly_refresh = false;
         while let Some(pipeline) = pipelines.get(next.fetch_add(1, Ordering::Relaxed)) {
-            if !is_refused(pipeline) {
-                let planned = planner.pipeline(pipeline);
-                needs_hourly_refresh |= planned.needs_hourly_refresh;
-                output.write(&planned.units)?;
-            }
+            let planned = planner.pipeline(pipeline);
+            needs_hourly_refresh |= planned.needs_hourly_refresh;
+            output.write(&planned.units)?;
         }
         Ok(needs_hourly_refresh)
     };

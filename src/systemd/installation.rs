@@ -46,9 +46,7 @@ pub struct Installation<'a> {
     pub names: Names<'a>,
     /// Where its units stand as files. systemd keeps such a copy of transient ones too.
     pub folder: PathBuf,
-    /// Where an administrator masks units.
-    unit_folder: PathBuf,
-    stamp_folder: PathBuf,
+    home: PathBuf,
 }
 
 pub struct Change<'a> {
@@ -61,14 +59,7 @@ pub struct Change<'a> {
 impl<'a> Installation<'a> {
     pub fn new(back_end: BackEnd, scope: Scope, names: Names<'a>, home: &Path) -> Self {
         let folder = back_end.folder(scope, home);
-        Self {
-            back_end,
-            scope,
-            names,
-            folder,
-            unit_folder: scope.unit_folder(home),
-            stamp_folder: scope.stamp_folder(home),
-        }
+        Self { back_end, scope, names, folder, home: home.to_owned() }
     }
 
     /// The one that is in force.
@@ -90,7 +81,7 @@ impl<'a> Installation<'a> {
     }
 
     pub fn is_masked(&self, unit: &str) -> bool {
-        self.unit_folder.join(unit).read_link().is_ok_and(|target| target == Path::new("/dev/null"))
+        self.scope.unit_folder(&self.home).join(unit).read_link().is_ok_and(|target| target == Path::new("/dev/null"))
     }
 
     pub fn launch(&self) -> Result<Launch> {
@@ -187,11 +178,17 @@ impl<'a> Installation<'a> {
         }
         for name in removed() {
             // One that is left would only cause a wake with nothing to do.
-            let _ = fs::remove_file(self.stamp_folder.join(format!("stamp-{name}")));
+            let _ = fs::remove_file(self.scope.stamp_folder(&self.home).join(format!("stamp-{name}")));
         }
         let Some(manager) = manager else { return Ok(false) };
 
-        let is_pending = self.back_end == BackEnd::Transient && transient::register(manager, plan, changes, &pattern)?;
+        let is_pending = if self.back_end == BackEnd::Transient {
+            transient::register(manager, plan, changes, &pattern)?
+        } else {
+            let leftovers = BackEnd::Transient.unit_names(self.scope, &self.home);
+            let services = plan.iter().filter(|unit| !unit.is_trigger() && leftovers.contains(&unit.name));
+            transient::release_leftovers(manager, services.map(|unit| unit.name.as_str()))?
+        };
         let sync_units = manager.units(&self.names.sync(".*"))?;
         let mut needs_reload = self.back_end != BackEnd::Transient && !changes.is_empty();
         for unit in sync_units.values() {
@@ -201,10 +198,12 @@ impl<'a> Installation<'a> {
             manager.reload()?;
         }
         let removed: HashSet<&str> = removed().collect();
-        for (name, _) in manager.units(&pattern)?.iter().filter(|(_, unit)| unit.is_failed()) {
-            let service = name.split_once('@').map(|(stem, _)| format!("{stem}.service"));
-            if removed.contains(service.as_deref().unwrap_or(name)) {
-                manager.reset_failed(name)?;
+        for (name, unit) in manager.units(&pattern)? {
+            let service = name.split_once('@').map_or_else(|| name.clone(), |(stem, _)| format!("{stem}.service"));
+            if removed.contains(service.as_str()) && unit.is_failed() {
+                manager.reset_failed(&name)?;
+            } else if removed.contains(service.as_str()) && unit.is_busy() && name != self.names.sync(".service") {
+                manager.ask_to_finish(&name);
             }
         }
         let changed = changes.iter().map(|change| change.name.as_str()).collect();

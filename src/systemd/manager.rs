@@ -133,6 +133,11 @@ impl Manager {
         self.unless_gone(unit, self.call("ResetFailedUnit", &(unit,))).with_context(|| format!("cannot reset {unit}"))
     }
 
+    /// Has a running `exec-pipeline` start no further run. It fails only if that has no process just now.
+    pub fn ask_to_finish(&self, service: &str) {
+        let _ = self.call("KillUnit", &(service, "main", signal_hook::consts::SIGUSR1));
+    }
+
     /// systemd forgets an idle unit at any moment.
     fn unless_gone(&self, unit: &str, reply: Result<Message>) -> Result<()> {
         match reply {

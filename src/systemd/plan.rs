@@ -100,7 +100,12 @@ impl<'a> Planner<'a> {
         let slice = if self.launch.scope == Scope::System { "system.slice" } else { "app.slice" };
         let mut settings = pipeline.units.clone();
         settings.service.insert(0, ("Slice".to_owned(), slice.to_owned()));
-        self.runner(self.names.pipeline(pipeline, &format!("@{instance}.service")), pipeline, " --worker", &settings)
+        self.runner(
+            self.names.pipeline(pipeline, &format!("@{instance}.service")),
+            pipeline,
+            " --role worker",
+            &settings,
+        )
     }
 
     fn runner(&self, unit: String, pipeline: &Pipeline, role: &str, settings: &UnitSettings) -> Unit {

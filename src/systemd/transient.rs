@@ -36,7 +36,7 @@ pub fn register(manager: &Manager, plan: &[Unit], changes: &[Change<'_>], patter
 
     // With their triggers stopped, services that are idle now stay so.
     let stopped = manager.settled_units(pattern)?;
-    let mut is_pending = false;
+    let (mut is_pending, mut outcome) = (false, Ok(()));
     for (service, triggers, is_outdated, is_going, is_held) in replacements {
         let is_kept = is_held && (!is_going || stopped.get(&service.name).is_some_and(|service| service.is_busy()));
         is_pending |= is_kept && is_outdated;
@@ -45,10 +45,29 @@ pub fn register(manager: &Manager, plan: &[Unit], changes: &[Change<'_>], patter
             manager.release(&service.name)?;
         }
         let mut unregistered = (!is_kept).then_some(service);
-        triggers.into_iter().try_for_each(|trigger| manager.start_transient(trigger, unregistered.take()))?;
+        // systemd may refuse one pipeline's settings, and the others' timers are already stopped.
+        outcome = outcome
+            .and(triggers.into_iter().try_for_each(|trigger| manager.start_transient(trigger, unregistered.take())));
         if is_kept {
             manager.release(&service.name)?;
         }
+    }
+    outcome.map(|()| is_pending)
+}
+
+/// Lets go of transient services that were running when files took their place, and still hide those.
+/// Returns whether one is running yet. Their timers are left stopped.
+pub fn release_leftovers<'a>(manager: &Manager, services: impl Iterator<Item = &'a str>) -> Result<bool> {
+    let mut is_pending = false;
+    for service in services {
+        if manager.unit(service)?.is_some_and(|unit| unit.is_busy()) {
+            is_pending = true;
+            continue;
+        }
+        let stem = unit::stem(service);
+        [".timer", ".path"].iter().try_for_each(|suffix| manager.stop(&format!("{stem}{suffix}")))?;
+        manager.settled_units(&format!("{stem}.*"))?;
+        manager.reset_failed(service)?;
     }
     Ok(is_pending)
 }

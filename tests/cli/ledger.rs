@@ -191,3 +191,25 @@ fn with_jitter_cron_leaves_the_slot_and_a_timer_waits_for_it() {
     assert_eq!(record["outcome"], "succeeded");
     assert!(record["started"].as_str().unwrap().parse::<DateTime<Utc>>().unwrap() >= slot + offset);
 }
+
+#[test]
+fn cron_fails_for_a_pipeline_that_breaks_while_an_earlier_one_runs() {
+    let pipeline = |name: &str, command: &str| {
+        format!("- {{ name: {name}, cron: '* * * * *', jobs: [{{ type: command, command: {command:?} }}] }}\n")
+    };
+    let sandbox =
+        Sandbox::new(&format!("pipelines:\n{}{}", pipeline("a", "echo '- [' >> crestic.yaml"), pipeline("b", "true")));
+    sandbox.run(&["cron"]).fails().says("b: cannot run");
+}
+
+#[test]
+fn a_config_cut_off_before_its_jobs_does_not_use_up_the_slot() {
+    let (sandbox, slots) = three_days_behind(LOG_SLOT);
+    sandbox.run(&["exec-pipeline", "p"]).succeeds();
+    let whole = sandbox.read("crestic.yaml");
+    sandbox.write("crestic.yaml", whole.replace(LOG_SLOT, ""));
+    sandbox.run(WAKE).fails().says("lost its `jobs:`");
+    sandbox.write("crestic.yaml", whole);
+    sandbox.run(WAKE).succeeds();
+    assert_eq!(sandbox.lines("log"), ["", &slots[2]]);
+}

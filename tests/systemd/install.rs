@@ -208,3 +208,37 @@ fn units_installed_before_boot_start_with_it_and_reboot_jobs_run_once() {
         assert_eq!(root.lines("log"), ["ran"]);
     });
 }
+
+#[test]
+#[ignore = "needs root and systemd"]
+fn files_take_over_from_a_transient_service_once_its_run_has_ended() {
+    in_guest("", |root| {
+        root.write_pipeline(&format!("cron: '{}', timezone: UTC, {WAITS}", daily_at(seconds_ahead(4))));
+        root.crestic(TRANSIENT).succeeds();
+        eventually("the job runs", || !root.lines("log").is_empty());
+        install(root);
+        root.write("go", "");
+        eventually("the file is in force", || root.property(&root.unit("p", "service"), "Transient") == "no");
+        root.wait_for_state(&root.unit("p", "timer"), "active");
+        assert_eq!(root.outcomes("p"), ["succeeded"]);
+    });
+}
+
+#[test]
+#[ignore = "needs root and systemd"]
+fn a_setting_that_systemd_refuses_costs_no_other_transient_timer() {
+    in_guest("", |root| {
+        let config = |first: u8, second: u8| {
+            let pipeline = |name: &str, nice: u8| {
+                format!("- {{ name: {name}, {NEVER}, systemd: {{ service: {{ Nice: {nice} }} }}, jobs: [] }}\n")
+            };
+            root.write("crestic.yaml", &format!("pipelines:\n{}{}", pipeline("a", first), pipeline("b", second)));
+        };
+        config(1, 1);
+        root.crestic(TRANSIENT).succeeds();
+        config(99, 4);
+        root.crestic(TRANSIENT).fails().says("crestic-a-");
+        root.wait_for_state(&root.unit("b", "timer"), "active");
+        assert_eq!(root.property(&root.unit("b", "service"), "Nice"), "4");
+    });
+}

@@ -181,3 +181,23 @@ fn the_generator_refuses_a_config_that_others_can_change() {
         root.wait_for_state(&format!("crestic-p-{}.timer", root.hash_of(&config)), "active");
     });
 }
+
+#[test]
+#[ignore = "needs root and systemd"]
+fn renaming_a_generated_config_does_not_repeat_its_last_slot() {
+    in_guest("", |root| {
+        start_generator(root);
+        let [old, new] = ["a.yaml", "50-a.yaml"].map(|name| conf_d(root, name));
+        let job = "jobs: [{ type: command, command: 'echo ran >> ~/log' }]";
+        root.write(
+            &old,
+            &format!("timezone: UTC\npipelines: [{{ name: p, cron: '{}', {job} }}]", daily_at(seconds_ahead(5))),
+        );
+        eventually("it has run", || !root.lines("log").is_empty());
+        root.shell(&format!("mv {old} {new}")).succeeds();
+        let service = format!("crestic-p-{}.service", root.hash_of(&new));
+        eventually("sync has met it", || root.shell("ls .crestic/crestic-cron-state-50-a-*").code == Some(0));
+        root.systemctl(&["start", &service]).succeeds();
+        assert_eq!(root.lines("log"), ["ran"]);
+    });
+}

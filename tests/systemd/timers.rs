@@ -192,3 +192,57 @@ fn check_overlapping_runs(guest: &Guest, flags: &[&str]) {
     guest.crestic(&["uninstall-units"]).succeeds();
     eventually("nothing is left", || guest.units("crestic-*").is_empty());
 }
+
+#[test]
+#[ignore = "needs root and systemd"]
+fn a_slot_that_comes_while_the_service_waits_for_a_ping_server_still_runs() {
+    in_guest("", |root| {
+        let (server, slot) = (Server::answering(|_| None), seconds_ahead(10));
+        root.write_pipeline(&format!(
+            "cron: '{}', timezone: UTC, healthcheck_url: '{}/a', {LOG_SLOT}",
+            daily_at(slot),
+            server.url
+        ));
+        install(root);
+        root.crestic(&["start", "p"]).succeeds();
+        eventually("the slot has run", || root.lines("log") == [String::new(), slot_text(slot)]);
+    });
+}
+
+#[test]
+#[ignore = "needs root and systemd"]
+fn with_jitter_above_the_period_failures_show_and_uninstalling_ends_the_waiting() {
+    in_guest("", |root| {
+        let host = crestic::host::Host::detect().unwrap().name;
+        let offset =
+            |seconds: &u64| crestic::ledger::jitter_offset(Duration::from_secs(*seconds), &host, "p").num_seconds();
+        let jitter = (5..).find(|seconds| (4..9).contains(&offset(seconds))).unwrap();
+        root.write_pipeline(&format!(
+            "cron: '*/2 * * * * *', jitter: {jitter}s, jobs: [{{ type: command, command: 'false' }}]"
+        ));
+        install(root);
+        eventually("a failure shows", || root.journal(&root.unit("p", "service")).contains("failed after"));
+        eventually("the service has ended with it", || {
+            root.shell("journalctl -o cat").stdout.contains("Failed with result")
+        });
+
+        root.write_pipeline(&format!("cron: '* * * * * *', jitter: 1000d, {LOG_SLOT}"));
+        install(root);
+        root.wait_for_state(&root.unit("p", "service"), "activating");
+        root.crestic(&["uninstall-units"]).succeeds();
+        eventually("no process is left", || root.shell("pgrep -x crestic").code == Some(1));
+    });
+}
+
+#[test]
+#[ignore = "needs root and systemd"]
+fn a_password_that_a_job_prints_stays_out_of_the_journal() {
+    in_guest("", |root| {
+        root.write_pipeline(
+            "env: { DB_PASSWORD: hunter2, GREETING: good-morning },
+             jobs: [{ type: command, command: 'printf hun; sleep 0.2; printf \"ter2 $GREETING\"' }]",
+        );
+        install(root);
+        root.crestic(&["start", "p"]).succeeds().prints("*** good-morning\n");
+    });
+}
