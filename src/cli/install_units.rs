@@ -80,8 +80,8 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
             log::info!("the generator makes this config's units already, so nothing was registered");
             return Ok(ExitCode::SUCCESS);
         }
-    } else {
-        other.remove(manager.as_ref())?;
+    } else if let Some(manager) = &manager {
+        other.give_way(manager)?;
     }
     // A sync may have come first.
     let changes = installation.changes(&plan)?;

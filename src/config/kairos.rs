@@ -1,6 +1,6 @@
 //! `kairos:` and `kairos_file:`: compiling a pipeline's program, and checking that it makes a schedule.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, TimeDelta, Timelike};
 
@@ -52,12 +52,29 @@ impl<'k> Written<'k> {
     }
 
     pub fn build(&self, zones: Zones<'_>, reader: &mut Reader<'_>) -> Option<KairosRule> {
-        self.checked(zones, reader).map_err(|fault| self.report(reader, Severity::Error, fault)).ok()
+        let key = (self.text().to_owned(), zones.pipeline.map(|zone| zone.value.name()));
+        if let Some(rule) = reader.flawless_programs.get(&key).filter(|rule| rule.script.file.as_deref() == self.path())
+        {
+            return Some(rule.clone());
+        }
+        let remarks = reader.diagnostics.len();
+        let rule = self.checked(zones, reader).map_err(|fault| self.report(reader, Severity::Error, fault)).ok()?;
+        if reader.diagnostics.len() == remarks && !reader.is_overwhelmed() {
+            reader.flawless_programs.insert(key, rule.clone());
+        }
+        Some(rule)
+    }
+
+    fn path(&self) -> Option<&Path> {
+        self.file.as_ref().map(|(path, _)| path.as_path())
+    }
+
+    fn text(&self) -> &str {
+        self.file.as_ref().map_or(&self.key.value, |(_, text)| text)
     }
 
     fn checked(&self, zones: Zones<'_>, reader: &mut Reader<'_>) -> Result<KairosRule, Fault> {
-        let (path, text) =
-            self.file.as_ref().map_or((None, &self.key.value), |(path, text)| (Some(path.as_path()), text));
+        let (path, text) = (self.path(), self.text());
         if path.is_none() && text.trim_end().ends_with(".kairos") && !text.trim().contains(char::is_whitespace) {
             return Err(Fault::new(
                 0..text.len(),

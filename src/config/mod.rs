@@ -134,6 +134,8 @@ impl Config {
                 reader.typed_folder = typed.parent().unwrap_or(id.folder());
                 reader.calendars = Calendars::new(&id, default_state_dir.clone(), options);
                 let document = document::read(&text, &mut reader);
+                reader.schedule_inputs.sort_by(|a, b| a.path.cmp(&b.path));
+                reader.schedule_inputs.dedup_by(|later, first| later.path == first.path);
                 inputs.extend(reader.schedule_inputs);
                 // Fresh calendar data is no change of schedule, so it must not date one.
                 inputs.extend(reader.calendars.inputs.into_iter().map(|input| Input { modified: None, ..input }));

@@ -1,6 +1,6 @@
 //! The surroundings of one pass over a config, and the faults that it finds.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Input;
@@ -9,6 +9,7 @@ use super::fields::At;
 use super::restic::Repositories;
 use crate::diagnostic::{Diagnostic, Fault, Severity, Source, Span};
 use crate::host::{self, Host};
+use crate::schedule::KairosRule;
 use crate::time::{self, Instant};
 
 pub struct Reader<'a> {
@@ -23,6 +24,8 @@ pub struct Reader<'a> {
     /// Files besides the config whose contents decide when timers fire.
     pub schedule_inputs: Vec<Input>,
     pub calendars: Calendars,
+    /// By their text and their pipeline's zone, since many pipelines may share one.
+    pub flawless_programs: HashMap<(String, Option<&'static str>), KairosRule>,
     pub now: Instant,
     /// Read ahead of the jobs that name them.
     pub repositories: Repositories,
@@ -47,6 +50,7 @@ impl<'a> Reader<'a> {
             diagnostics: Vec::new(),
             schedule_inputs: Vec::new(),
             calendars: Calendars::default(),
+            flawless_programs: HashMap::new(),
             now: time::now(),
             repositories: Repositories::default(),
             source,

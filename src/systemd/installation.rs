@@ -182,13 +182,7 @@ impl<'a> Installation<'a> {
         }
         let Some(manager) = manager else { return Ok(false) };
 
-        let is_pending = if self.back_end == BackEnd::Transient {
-            transient::register(manager, plan, changes, &pattern)?
-        } else {
-            let leftovers = BackEnd::Transient.unit_names(self.scope, &self.home);
-            let services = plan.iter().filter(|unit| !unit.is_trigger() && leftovers.contains(&unit.name));
-            transient::release_leftovers(manager, services.map(|unit| unit.name.as_str()))?
-        };
+        let is_pending = self.back_end == BackEnd::Transient && transient::register(manager, plan, changes, &pattern)?;
         let sync_units = manager.units(&self.names.sync(".*"))?;
         let mut needs_reload = self.back_end != BackEnd::Transient && !changes.is_empty();
         for unit in sync_units.values() {
@@ -214,6 +208,18 @@ impl<'a> Installation<'a> {
             &changed,
         )?;
         Ok(is_pending)
+    }
+
+    /// Removes transient units, so that files can take their names.
+    pub fn give_way(&self, manager: &Manager) -> Result<()> {
+        let present = self.back_end.unit_names(self.scope, &self.home);
+        for (name, unit) in manager.units(&self.names.pattern())? {
+            // While it runs it cannot go, and afterwards the new timer would hold on to it.
+            let is_in_the_way =
+                unit.is_busy() && name.ends_with(".service") && !name.contains('@') && present.contains(&name);
+            ensure!(!is_in_the_way, "the transient unit {name} is running; install the files once it has ended");
+        }
+        self.remove(Some(manager)).map(drop)
     }
 
     /// Removes all its units, and says how many there were. Running jobs go on to their end.

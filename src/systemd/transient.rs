@@ -54,20 +54,3 @@ pub fn register(manager: &Manager, plan: &[Unit], changes: &[Change<'_>], patter
     }
     outcome.map(|()| is_pending)
 }
-
-/// Lets go of transient services that were running when files took their place, and still hide those.
-/// Returns whether one is running yet. Their timers are left stopped.
-pub fn release_leftovers<'a>(manager: &Manager, services: impl Iterator<Item = &'a str>) -> Result<bool> {
-    let mut is_pending = false;
-    for service in services {
-        if manager.unit(service)?.is_some_and(|unit| unit.is_busy()) {
-            is_pending = true;
-            continue;
-        }
-        let stem = unit::stem(service);
-        [".timer", ".path"].iter().try_for_each(|suffix| manager.stop(&format!("{stem}{suffix}")))?;
-        manager.settled_units(&format!("{stem}.*"))?;
-        manager.reset_failed(service)?;
-    }
-    Ok(is_pending)
-}

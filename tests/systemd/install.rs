@@ -216,9 +216,10 @@ fn files_take_over_from_a_transient_service_once_its_run_has_ended() {
         root.write_pipeline(&format!("cron: '{}', timezone: UTC, {WAITS}", daily_at(seconds_ahead(4))));
         root.crestic(TRANSIENT).succeeds();
         eventually("the job runs", || !root.lines("log").is_empty());
-        install(root);
+        root.crestic(&["install-units"]).fails().says("is running");
         root.write("go", "");
-        eventually("the file is in force", || root.property(&root.unit("p", "service"), "Transient") == "no");
+        eventually("the files are installed", || root.crestic(&["install-units"]).code == Some(0));
+        assert_eq!(root.property(&root.unit("p", "service"), "Transient"), "no");
         root.wait_for_state(&root.unit("p", "timer"), "active");
         assert_eq!(root.outcomes("p"), ["succeeded"]);
     });
