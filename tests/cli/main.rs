@@ -16,5 +16,6 @@ mod missed;
 mod pause;
 mod pings;
 mod status;
+mod stored;
 mod unit_files;
 mod validate;

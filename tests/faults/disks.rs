@@ -79,8 +79,7 @@ fn history_torn_at_any_byte_still_loads_and_repeats_no_slot() {
         let sandbox = Sandbox::with_pipeline(&format!("cron: '{}', catch_up: all, {job}", daily_at(hours_ago(1))));
         sandbox.set_last_run(&["p"], Utc::now() - TimeDelta::days(3));
         sandbox.run(&["cron"]).succeeds();
-        let ledger = sandbox.state_file().to_str().unwrap().replace("cron-state", "ledger").replace(".json", "");
-        let path = format!("{ledger}/pipelines/p/history.jsonl");
+        let path = sandbox.book_folder("p").join("history.jsonl");
         let mut bytes = fs::read(&path).unwrap();
         bytes.truncate(random.usize(..bytes.len() - 1));
         let whole_lines = bytes.iter().filter(|byte| **byte == b'\n').count();

@@ -97,6 +97,12 @@ impl Sandbox {
         crestic::ledger::state_path(&self.path(".crestic"), &config)
     }
 
+    /// Where the ledger keeps a pipeline's history.
+    pub fn book_folder(&self, name: &str) -> PathBuf {
+        let tag = crestic::config::ConfigId::of(&self.path("crestic.yaml")).file_tag();
+        self.path(&format!(".crestic/crestic-ledger-{tag}/pipelines/{name}"))
+    }
+
     /// Writes a state file as Go crestic would, so that the slots since `last_run` are owed.
     pub fn set_last_run(&self, names: &[&str], last_run: DateTime<Utc>) {
         let entries: serde_json::Map<_, _> =
