@@ -1,6 +1,7 @@
 //! `crestic import crontab`
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
@@ -27,9 +28,12 @@ pub fn run(Source::Crontab { file, system }: &Source) -> Result<ExitCode> {
     let (origin, text) = match file.as_deref().or(system.then_some(Path::new("/etc/crontab"))) {
         None => ("your crontab".to_owned(), own_crontab()?),
         Some(path) if path == "-" => {
-            ("standard input".to_owned(), files::read_text_from(io::stdin()).context("cannot read standard input")?)
+            ("standard input".to_owned(), read(io::stdin()).context("cannot read standard input")?)
         }
-        Some(path) => (path.display().to_string(), files::read_text(path)?),
+        Some(path) => {
+            let text = File::open(path).map_err(Into::into).and_then(read);
+            (path.display().to_string(), text.with_context(|| format!("cannot read {}", path.display()))?)
+        }
     };
     let crontab = Crontab::parse(&text, if *system { Kind::System } else { Kind::User });
     let mut out = stdout();
@@ -55,5 +59,12 @@ fn own_crontab() -> Result<String> {
     let listed = Command::new("crontab").arg("-l").output();
     let listed = listed.context("cannot run `crontab -l`; name the crontab's file, or - for standard input")?;
     ensure!(listed.status.success(), "`crontab -l` failed: {}", String::from_utf8_lossy(&listed.stderr).trim());
-    files::read_text_from(listed.stdout.as_slice()).context("cannot read your crontab")
+    read(listed.stdout.as_slice()).context("cannot read your crontab")
+}
+
+/// cron takes any bytes, so those that are not UTF-8 are marked, and cost no more than their own line.
+fn read(source: impl Read) -> Result<String> {
+    let mut bytes = Vec::new();
+    source.take(files::MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)?;
+    files::read_text_from(String::from_utf8_lossy(&bytes).as_bytes())
 }

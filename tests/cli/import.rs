@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use crate::support::{Ran, Sandbox, daily_at, hours_ago};
 
 /// Imports `crontab` as the config `conf/crestic.yaml`, which `./crestic.yaml` links to.
-fn import(crontab: &str, flags: &[&str]) -> (Sandbox, Ran) {
+fn import(crontab: impl AsRef<[u8]>, flags: &[&str]) -> (Sandbox, Ran) {
     let sandbox = Sandbox::empty();
     sandbox.write("table", crontab);
     let ran = sandbox.run(&[&["import", "crontab", "table"], flags].concat());
@@ -132,4 +132,21 @@ fn reads_standard_input_or_the_users_own_crontab() {
     own().succeeds().prints("command: mine -l\n");
     sandbox.write("answer", "echo no crontab for you >&2; exit 1");
     own().fails().says("no crontab for you");
+}
+
+#[test]
+fn carriage_returns_alone_end_lines_too() {
+    for crontab in ["# old\r@daily echo one\r@daily printf two\r", "@daily echo one\r@daily printf two\r\n"] {
+        let (sandbox, ran) = import(crontab, &[]);
+        ran.succeeds().says("end in carriage returns").says("imported 2 jobs");
+        assert_eq!(output_of(&sandbox, "echo"), "one\n");
+    }
+}
+
+#[test]
+fn bytes_that_are_not_utf_8_cost_at_most_their_line() {
+    import(b"# caf\xe9\n@daily echo fine\n", &[]).1.succeeds().prints("# caf").says("imported 1 job");
+    let (sandbox, ran) = import(b"A=caf\xe9\n@daily echo \"[$A]\"\n@daily ls caf\xe9\n", &[]);
+    ran.fails().says("line 1: left out: it is not UTF-8").says("line 3: left out").says("imported 1 job,");
+    assert_eq!(output_of(&sandbox, "echo"), "[]\n");
 }

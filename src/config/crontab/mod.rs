@@ -23,7 +23,7 @@ pub enum Kind {
     System,
 }
 
-/// Something that is not carried over, or will not work as it did. An error means a job is left out.
+/// Something that is not carried over, or will not work as it did. An error means a line is left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Note {
     pub severity: Severity,
@@ -70,6 +70,14 @@ impl Crontab {
     /// Never fails: a line that cannot be read becomes a note and a comment.
     pub fn parse(text: &str, kind: Kind) -> Self {
         let mut parser = Parser::default();
+        let mut text = text.trim_end_matches(['\r', '\n']).to_owned();
+        // Read as one line, such a file would hide all its jobs in the first comment or command.
+        if text.contains('\r') && !text.contains('\n') {
+            text = text.replace('\r', "\n");
+            parser.line = 1;
+            let message = "the lines end in carriage returns, which cron does not take for line ends, so these jobs may never have run";
+            parser.note(Severity::Warning, message.to_owned());
+        }
         for (line, number) in text.lines().zip(1..) {
             parser.line = number;
             parser.read(line.trim_start_matches(is_blank), kind);
@@ -105,15 +113,21 @@ impl Parser {
         }
         if line.starts_with('#') {
             self.keep_comment(line.trim_end());
+        } else if line.contains(char::REPLACEMENT_CHARACTER) {
+            self.leave_out(line, "it is not UTF-8 text; save the file as UTF-8");
         } else if let Some((name, value)) = settings::assignment(line) {
             if let Some(caution) = self.settings.set(name, value) {
                 self.note(Severity::Warning, caution);
             }
             self.about_settings.append(&mut self.pending);
         } else if let Err(reason) = self.read_job(line, kind) {
-            self.note(Severity::Error, format!("left out: {reason}"));
-            self.pending.push(Remark::Comment(format!("#   {line}")));
+            self.leave_out(line, &reason);
         }
+    }
+
+    fn leave_out(&mut self, line: &str, reason: &str) {
+        self.note(Severity::Error, format!("left out: {reason}"));
+        self.pending.push(Remark::Comment(format!("#   {line}")));
     }
 
     fn keep_comment(&mut self, line: &str) {
