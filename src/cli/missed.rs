@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::screen::{DOUBTFUL, Screen, Span};
 use super::table::{Row, Table};
 use super::{Context, context, print_json};
-use crate::ledger::{Gap, Ledger};
+use crate::ledger::{Cause, Gap, Ledger};
 use crate::log;
 use crate::time::{Instant, Moment, Zone, local_text, now};
 
@@ -53,10 +53,13 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
     let (ledger, now) = (Ledger::of(&config, &context.host), now());
     let mut gaps = Vec::new();
     for pipeline in context::named_or_all(&config, arguments.name.as_deref())? {
+        let mut own = ledger.book(pipeline).gaps(now, &window)?;
         if config.faults_of(&pipeline.name).is_some() {
             log::warning!("{}: its config is broken, so slots may be left out", log::printable(&pipeline.name));
+            // A schedule that cannot be read would pass for a changed one, whose slots are given up.
+            own.retain(|gap| gap.is_recorded || gap.cause != Some(Cause::ScheduleChanged));
         }
-        gaps.extend(ledger.book(pipeline).gaps(now, &window)?.into_iter().map(|gap| (pipeline.name.as_str(), gap)));
+        gaps.extend(own.into_iter().map(|gap| (pipeline.name.as_str(), gap)));
     }
     let mut entries = Vec::new();
     for (pipeline, gap) in &gaps {

@@ -55,8 +55,8 @@ enum Origin {
 
 struct Calendar {
     span: Span,
-    /// None if its entry has a fault.
-    origin: Option<Origin>,
+    /// Or else the first fault of its entry.
+    origin: Result<Origin, String>,
     covering: Option<String>,
     /// None until a pipeline asks.
     loaded: Option<Result<Edition, String>>,
@@ -101,8 +101,9 @@ pub(super) fn declare(root: &Node<'_>, state_dir: Option<&PathBuf>, reader: &mut
     for (key, node) in entries.unwrap_or_default() {
         let Some(name) = String::read(key, reader) else { continue };
         let ((origin, covering), faults) = reader.scoped(|reader| read_entry(node, reader));
-        let calendar =
-            Calendar { span: key.span.clone(), origin: origin.filter(|_| faults.is_empty()), covering, loaded: None };
+        let fault = faults.first().map(ToString::to_string);
+        let origin = origin.filter(|_| fault.is_none()).ok_or(fault.unwrap_or_default());
+        let calendar = Calendar { span: key.span.clone(), origin, covering, loaded: None };
         reader.calendars.declared.insert(name, calendar);
     }
 }
@@ -154,6 +155,7 @@ impl Reader<'_> {
                     data: CalendarData::parse(&text)
                         .map_err(|fault| Source::new(&path, &text).locate(Severity::Error, fault))?,
                     since,
+                    failure: None,
                 }
             }
             Origin::Command(line, timeout) => self.run_calendar(name, &line, timeout, external)?,
@@ -220,18 +222,15 @@ impl Supplier for Reader<'_> {
             return Err((format!("the config has no calendar `{name}`"), help));
         };
         let failed = |message: &str| (format!("calendar `{name}`: {message}"), String::new());
-        let (covering, origin) = (
-            calendar.covering.clone(),
-            calendar.origin.clone().ok_or_else(|| failed("its entry in `calendars:` has a fault"))?,
-        );
+        let (covering, origin) = (calendar.covering.clone(), calendar.origin.clone().map_err(|fault| failed(&fault))?);
         let loaded = match &calendar.loaded {
             Some(loaded) => loaded.clone(),
             None => self.load_calendar(name, origin, external).map_err(|error| format!("{error:#}")),
         };
         self.calendars.declared.entry(name.clone()).and_modify(|calendar| calendar.loaded = Some(loaded.clone()));
-        let Edition { data, since } = loaded.map_err(|message| failed(&message))?;
+        let Edition { data, since, failure } = loaded.map_err(|message| failed(&message))?;
         let table = data.table(external).map_err(|message| failed(&message))?;
-        complete(table, covering, since).ok_or_else(|| {
+        complete(TableData { failure, ..table }, covering, since).ok_or_else(|| {
             (failed("it has no dates").0, "if that is right for now, say for which time with `covering:`".to_owned())
         })
     }

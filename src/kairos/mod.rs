@@ -22,7 +22,7 @@ pub use error::{Error, ErrorKind};
 pub use eval::Mode;
 pub use program::{Annotation, Expression, Grain, Program};
 pub use query::Points;
-pub use supply::{External, Supplier, Supply, TableData};
+pub use supply::{External, SourceFailure, Supplier, Supply, TableData};
 pub use table::Coverage;
 
 /// The same program without comments, in a uniform layout: equal for programs that differ only in those.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::syntax;
+use crate::time::Instant;
 
 /// An `external` that a program uses.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +33,18 @@ pub struct TableData {
     /// Points outside the coverage are no fault: they are known, though others there may be missing.
     #[serde(skip)]
     pub may_exceed_coverage: bool,
+    /// Set if this is an old copy, because its source fails.
+    #[serde(skip)]
+    pub failure: Option<SourceFailure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceFailure {
+    pub source: String,
+    /// The first of the failures in a row.
+    pub since: Instant,
+    /// That of the last.
+    pub reason: String,
 }
 
 impl TableData {

@@ -10,7 +10,7 @@ use super::book::{Book, LOCK, Standing};
 use super::lock::Lock;
 use super::owed::Step;
 use super::reconcile::FIRST_RUN_WINDOW;
-use super::record::{Outcome, Record};
+use super::record::{Cause, Outcome, Record};
 use crate::schedule::{Schedule, TICK};
 use crate::time::Instant;
 
@@ -30,6 +30,7 @@ pub struct Gap {
     pub last: Instant,
     /// `None` if they are still owed.
     pub outcome: Option<Outcome>,
+    pub cause: Option<Cause>,
     pub reason: String,
     pub is_recorded: bool,
     /// What names the slots between the two ends, unless that has changed and is forgotten.
@@ -103,6 +104,7 @@ impl Book<'_> {
                 first,
                 last,
                 outcome: Some(record.outcome),
+                cause: record.cause,
                 reason,
                 is_recorded,
                 schedule,
@@ -121,7 +123,7 @@ impl Book<'_> {
                 _ => "nothing has run it yet; the next wake will".to_owned(),
             };
             let (schedule, original_ends) = (Some(current.clone()), [first, last]);
-            Gap { first, last, outcome: None, reason, is_recorded: false, schedule, original_ends }
+            Gap { first, last, outcome: None, cause: None, reason, is_recorded: false, schedule, original_ends }
         }));
 
         // A slot that has run stands for itself, wherever in a stretch it lay.

@@ -8,7 +8,7 @@ use chrono::{Datelike, SubsecRound, TimeDelta};
 
 use super::{Definition, Slots, TICK};
 use crate::diagnostic::{Diagnostic, Fault, Severity, Source};
-use crate::kairos::{self, Coverage, Expression, External, Mode, Program, Supplier, Supply, TableData};
+use crate::kairos::{self, Coverage, Expression, External, Mode, Program, SourceFailure, Supplier, Supply, TableData};
 use crate::time::{Instant, Zone};
 
 const SECOND: TimeDelta = TimeDelta::seconds(1);
@@ -85,6 +85,11 @@ impl Script {
 
     pub fn has_externals(&self) -> bool {
         !self.supplied.0.is_empty()
+    }
+
+    /// Of the sources whose last good copy serves, the one that has failed for longest.
+    pub fn failing_source(&self) -> Option<&SourceFailure> {
+        self.supplied.0.values().filter_map(|table| table.failure.as_ref()).min_by_key(|failure| failure.since)
     }
 
     /// Lines count from the start of the program, wherever that stands.

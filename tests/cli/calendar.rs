@@ -36,3 +36,9 @@ fn past_days_show_their_outcome_and_coming_ones_a_pause() {
     sandbox.run(&["pause", "p"]).succeeds();
     assert!(!shows(['m', '+', 'm', 'F']).prints("p paused slot").stdout.contains("* slot"));
 }
+
+#[test]
+fn a_single_month_is_this_one() {
+    let sandbox = Sandbox::with_pipeline("cron: '@daily'");
+    sandbox.run(&["calendar", "p", "--months", "1"]).succeeds().prints("> today");
+}

@@ -63,3 +63,18 @@ fn looking_keeps_no_copy_of_a_calendar_that_a_command_prints() {
     }
     assert!(!sandbox.path(".crestic").exists());
 }
+
+#[test]
+fn a_calendar_that_cannot_be_read_adds_no_missed_slots() {
+    let sandbox = Sandbox::new("calendars: { days: { file: days } }\npipelines: [{ name: p, kairos_file: s.kairos }]");
+    sandbox.write("s.kairos", "premise HR { source: \"HR\"; days = external(kind: dates) }\nHR.days\n");
+    sandbox.write("days", format!("{}..{}", hours_ago(72).date_naive(), hours_ago(48).date_naive()));
+    sandbox.set_last_run(&["p"], hours_ago(200));
+    sandbox.run(&["cron"]).succeeds();
+    let recorded = sandbox.missed(&[]);
+    assert_eq!(recorded.len(), 1);
+
+    sandbox.write("days", "03/04/2027");
+    sandbox.run(&["missed"]).succeeds().says("its config is broken");
+    assert_eq!(sandbox.missed(&[]), recorded);
+}

@@ -66,3 +66,20 @@ fn bad_requests_change_nothing() {
     sandbox.run(&["resume", "p"]).succeeds();
     assert!(!sandbox.path(".crestic").exists());
 }
+
+#[test]
+fn a_broken_pipeline_can_be_paused_and_resumed_and_loses_no_slot() {
+    for (resumes, outcome) in [(false, "skipped"), (true, "succeeded")] {
+        let (sandbox, _) = Sandbox::after_outage(1, JOB);
+        let sound = sandbox.read("crestic.yaml");
+        sandbox.write("crestic.yaml", sound.replace("cron: '", "cron: '99"));
+        sandbox.run(&["pause", "p"]).succeeds().says("its config is broken");
+        sandbox.has_status(false, &["broken config", "paused"]);
+        if resumes {
+            sandbox.run(&["resume", "p"]).succeeds().says("cannot run while its config is broken");
+        }
+        sandbox.write("crestic.yaml", sound);
+        sandbox.run(&["cron"]).succeeds();
+        assert_eq!(sandbox.outcomes("p"), [outcome]);
+    }
+}

@@ -55,6 +55,17 @@ fn an_ics_feed_gives_its_all_day_events() {
 }
 
 #[test]
+fn a_duration_of_whole_days_counts_however_it_is_written() {
+    for duration in ["P2D", "+P2D", "P2DT0H0M0S", "P1DT24H", "PT2880M"] {
+        for start in ["DTSTART;VALUE=DATE:20270301", "DTSTART:20270301T000000"] {
+            let events = [&format!("{start}\nDURATION:{duration}"), "DTSTART:20270601T000000\nDURATION:PT1H"];
+            let sandbox = from_file(&feed(&events));
+            assert_eq!(listed(&sandbox), "2027-03-01 2027-03-02 2027-01-01..2027-12-31", "{duration}");
+        }
+    }
+}
+
+#[test]
 fn lists_csv_and_json_give_the_same_days() {
     for contents in [
         "2028-12-25\n2027-01-13\n2027-01-13\n",
@@ -87,6 +98,8 @@ fn bad_data_is_refused_by_place_and_breaks_only_its_users() {
         ("<html>Not found</html>", "web page"),
         (r#"{"other": {"dates": []}}"#, "no key `HR.days` or `days`"),
         (&cut_short, "cut short"),
+        (&feed(&["DTSTART:20270101\nDURATION:P1M"]), "`P1M` is not a duration"),
+        (&feed(&["DTSTART:20270101\nDURATION:P4000000000W"]), "too many days"),
         (&feed(&["DTSTART:20270101\nRRULE:FREQ=HOURLY"]), "cannot follow `FREQ=HOURLY`"),
     ] {
         let sandbox = from_file(contents);
@@ -96,6 +109,7 @@ fn bad_data_is_refused_by_place_and_breaks_only_its_users() {
     let misspelt = sandbox("fiel: data");
     misspelt.run(&["next", "q"]).succeeds();
     misspelt.run(&["validate"]).fails().says("did you mean `file`?");
+    misspelt.run(&["exec-pipeline", "p"]).fails().says("did you mean `file`?");
 }
 
 #[test]
@@ -117,6 +131,43 @@ fn the_last_good_copy_serves_when_a_command_fails() {
     }
     sandbox.write("script", "echo 2028-01-13");
     assert_eq!(listed(&sandbox), "2028-01-13 2028-01-01..2028-12-31");
+}
+
+#[test]
+fn status_tells_of_a_command_that_keeps_failing() {
+    let sandbox = sandbox("command: cat data");
+    sandbox.write("data", "2070-01-13\n2020-01-13");
+    sandbox.run(&["cron"]).succeeds();
+    std::fs::remove_file(sandbox.path("data")).unwrap();
+    list(&sandbox).succeeds();
+    sandbox.has_status(true, &["calendar not refreshed: `days`, since"]);
+    sandbox.run(&["status", "p"]).prints("No such file");
+
+    let copies = std::fs::read_dir(sandbox.path(".crestic/calendars")).unwrap().map(|file| file.unwrap().path());
+    let note = copies.into_iter().find(|path| path.extension().unwrap() == "tried").unwrap();
+    let mut tried: serde_json::Value = serde_json::from_slice(&std::fs::read(&note).unwrap()).unwrap();
+    tried["failure"]["since"] = serde_json::json!(hours_ago(8 * 24));
+    std::fs::write(note, tried.to_string()).unwrap();
+    list(&sandbox).succeeds();
+    sandbox.has_status(false, &["calendar not refreshed"]);
+
+    sandbox.write("data", "2070-01-13\n2020-01-13");
+    list(&sandbox).succeeds();
+    sandbox.has_status(true, &[]);
+}
+
+#[test]
+fn status_tells_of_a_slot_that_fresh_data_moved_after_it_ran() {
+    let days = |slot: &str| format!("2020-01-13\n{slot}\n2070-01-13");
+    let sandbox = from_file(&days(&hours_ago(24).date_naive().to_string()));
+    sandbox.set_last_run(&["p"], hours_ago(72));
+    sandbox.run(&["cron"]).succeeds();
+    sandbox.has_status(true, &[]);
+    sandbox.write("data", days(&hours_ago(-48).date_naive().to_string()));
+    sandbox.has_status(true, &["calendar changed: the slot"]);
+
+    sandbox.write("crestic.yaml", sandbox.read("crestic.yaml").replace("HR.days\n", "HR.days |> at(T09:00)\n"));
+    sandbox.has_status(true, &[]);
 }
 
 #[test]

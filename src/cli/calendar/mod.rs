@@ -49,9 +49,10 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
     let (resolved, now) = (arguments.target.resolve_with(context, looking_only)?, now());
     let zone = resolved.zone;
     let today = zone.wall_time(now).date();
-    let first = arguments.from.map_or(today - Months::new(resolved.config.is_some().into()), |from| {
-        zone.wall_time(from.in_zone(zone)).date()
-    });
+    let shows_last_month = resolved.config.is_some() && arguments.months > 1;
+    let first = arguments
+        .from
+        .map_or(today - Months::new(shows_last_month.into()), |from| zone.wall_time(from.in_zone(zone)).date());
     let first = first.with_day(1).unwrap_or(first);
     let month = |number| first + Months::new(number);
     let months: Vec<NaiveDate> = match arguments.to.map(|to| zone.wall_time(to.in_zone(zone) - TICK).date()) {

@@ -8,8 +8,9 @@ use chrono::{SubsecRound, TimeDelta};
 
 use crate::cli::screen::{BAD, DOUBTFUL, Span};
 use crate::config::Pipeline;
+use crate::kairos::SourceFailure;
 use crate::ledger::{Cause, FIRST_RUN_WINDOW, Outcome, Record, Standing, Unsettled};
-use crate::schedule::CALENDAR_NOTICE;
+use crate::schedule::{CALENDAR_NOTICE, TICK};
 use crate::time::{Instant, Zone, describe_duration, local_text};
 
 /// A slot may wait this long for a wake: `crestic cron` is often called only every five minutes.
@@ -19,6 +20,9 @@ const GRACE: TimeDelta = FIRST_RUN_WINDOW;
 const LONGEST_RUN: Duration = Duration::from_secs(86_400);
 
 const CALENDAR_ALARM: TimeDelta = TimeDelta::days(30);
+
+/// A calendar's command may fail for this long, as on a machine that is offline for a while.
+const REFRESH_ALARM: TimeDelta = TimeDelta::days(7);
 
 /// The gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +40,8 @@ pub enum Kind {
     TimerOutOfStep,
     NoLingering,
     CalendarRunningOut,
+    CalendarNotRefreshed,
+    CalendarChanged,
     Clock,
     Paused,
     Held,
@@ -58,6 +64,8 @@ impl Kind {
             Self::TimerOutOfStep => "timer out of step",
             Self::NoLingering => "no lingering",
             Self::CalendarRunningOut => "calendar running out",
+            Self::CalendarNotRefreshed => "calendar not refreshed",
+            Self::CalendarChanged => "calendar changed",
             Self::Clock => "wrong clock",
             Self::Paused => "paused",
             Self::Held => "held back",
@@ -95,6 +103,12 @@ impl Problem {
         Self { kind, is_unhealthy: false, detail: detail.into() }
     }
 
+    pub fn of_pause(standing: &Standing<'_>, zone: Zone) -> Option<Self> {
+        let pause = standing.position.pause.filter(|_| standing.is_paused())?;
+        let end = pause.until.map_or_else(|| "`crestic resume`".to_owned(), |until| time(until, zone));
+        Some(Self::notice(Kind::Paused, format!("since {}, until {end}", time(pause.since, zone))))
+    }
+
     pub fn styled(&self, text: impl Into<String>) -> Span {
         Span::new(text, if self.is_unhealthy { BAD } else { DOUBTFUL })
     }
@@ -104,6 +118,10 @@ impl fmt::Display for Problem {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}: {}", self.kind.words(), self.detail)
     }
+}
+
+fn time(instant: Instant, zone: Zone) -> String {
+    local_text(instant.trunc_subsecs(0), zone)
 }
 
 /// What the ledger knows of one pipeline.
@@ -130,7 +148,8 @@ impl Evidence<'_> {
             self.overdue(),
             self.never_woken()?,
             self.calendar(),
-            self.pause(),
+            self.failing_calendar(),
+            self.withdrawn_slot()?,
             standing.clock_warning.as_ref().map(|warning| Problem::notice(Kind::Clock, warning)),
             self.hold(),
             has_ended.then(|| Problem::notice(Kind::Ended, "its schedule names no further slot")),
@@ -139,7 +158,7 @@ impl Evidence<'_> {
     }
 
     fn time(&self, instant: Instant) -> String {
-        local_text(instant.trunc_subsecs(0), self.zone)
+        time(instant, self.zone)
     }
 
     fn failed_run(&self) -> Option<Problem> {
@@ -220,10 +239,31 @@ impl Evidence<'_> {
         })
     }
 
-    fn pause(&self) -> Option<Problem> {
-        let pause = self.standing.position.pause.filter(|_| self.standing.is_paused())?;
-        let end = pause.until.map_or_else(|| "`crestic resume`".to_owned(), |until| self.time(until));
-        Some(Problem::notice(Kind::Paused, format!("since {}, until {end}", self.time(pause.since))))
+    fn failing_calendar(&self) -> Option<Problem> {
+        let SourceFailure { source, since, reason } = self.pipeline.schedule.kairos()?.script.failing_source()?;
+        Some(Problem {
+            kind: Kind::CalendarNotRefreshed,
+            is_unhealthy: self.standing.now - since > REFRESH_ALARM,
+            detail: format!("`{source}`, since {}: {reason}; its last good copy serves", self.time(*since)),
+        })
+    }
+
+    /// Nothing tells a slot that was moved from one that was dropped, so the user must judge the next.
+    fn withdrawn_slot(&self) -> Result<Option<Problem>> {
+        let schedule = &self.pipeline.schedule;
+        let has_data = schedule.kairos().is_some_and(|rule| rule.script.has_externals());
+        // A change of schedule would have moved the cursor on.
+        let slot = self.standing.position.cursor;
+        let has_run = self.recent.iter().any(|record| record.is_run() && record.slot == Some(slot));
+        if !has_data || !has_run || schedule.first_in(slot - TICK, slot)?.is_some() {
+            return Ok(None);
+        }
+        Ok(schedule.next_after(slot)?.map(|next| {
+            let (slot, next) = (self.time(slot), self.time(next));
+            let advice = "if that would do its work twice, use `crestic pause`";
+            let detail = format!("the slot {slot} has run but is no longer one, and {next} runs too; {advice}");
+            Problem::notice(Kind::CalendarChanged, detail)
+        }))
     }
 
     fn hold(&self) -> Option<Problem> {

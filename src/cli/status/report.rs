@@ -92,6 +92,7 @@ impl Report {
         if self.last_attempt.is_some_and(|attempt| attempt.outcome != Outcome::Succeeded) {
             self.failure = book.last_run()?;
         }
+        self.problems.extend(Problem::of_pause(&standing, zone));
         // What remains of a broken pipeline's schedule says nothing about what is owed.
         if !can_run {
             return Ok(());
@@ -107,7 +108,7 @@ impl Report {
             config_modified: config.modified(),
             zone,
         };
-        self.problems = evidence.problems()?;
+        self.problems.extend(evidence.problems()?);
         Ok(())
     }
 

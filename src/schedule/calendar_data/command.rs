@@ -11,10 +11,12 @@ use std::time::{Duration, Instant as Monotonic};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono::TimeDelta;
 use rustix::process::{Pid, Signal};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::CalendarData;
 use crate::diagnostic::{Severity, Source};
+use crate::kairos::SourceFailure;
 use crate::time::{Instant, describe_duration};
 use crate::{files, log, processes};
 
@@ -38,6 +40,16 @@ pub struct Edition {
     pub data: CalendarData,
     /// When the command first printed this, or the file was saved.
     pub since: Instant,
+    #[serde(skip)]
+    pub failure: Option<SourceFailure>,
+}
+
+/// The last run of a command. Its file's modification time says when that was.
+#[derive(Serialize, Deserialize)]
+struct Attempt {
+    /// A digest, which tells whether it has been edited since.
+    command: String,
+    failure: Option<SourceFailure>,
 }
 
 pub struct Feed {
@@ -56,38 +68,38 @@ impl Feed {
         now: Instant,
         check: impl Fn(&CalendarData) -> Result<()>,
     ) -> Result<Edition> {
-        let kept: Option<Edition> =
-            fs::read(&self.copy_path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let (stamp_path, stamp) =
-            (self.copy_path.with_extension("tried"), files::digest(format!("{:?}", self.command).as_bytes()));
-        let is_recent = || {
-            let tried = fs::metadata(&stamp_path).and_then(|file| file.modified()).map(Instant::from);
-            tried.is_ok_and(|tried| (now - tried).abs() < REFRESH_INTERVAL)
-                && fs::read(&stamp_path).is_ok_and(|tried| tried == stamp.as_bytes())
-        };
+        let command = files::digest(format!("{:?}", self.command).as_bytes());
+        let last = read_json::<Attempt>(&self.attempt_path()).filter(|last| last.command == command);
+        let tried = fs::metadata(self.attempt_path()).and_then(|file| file.modified()).map(Instant::from);
+        let is_recent = last.is_some() && tried.is_ok_and(|tried| (now - tried).abs() < REFRESH_INTERVAL);
+        let failure = last.and_then(|last| last.failure);
+        let kept = read_json::<Edition>(&self.copy_path).map(|kept| Edition { failure, ..kept });
         match (refresh, kept) {
             (Refresh::Never, None) => {
                 bail!("its command has not run yet; `crestic sync` or `crestic validate` runs it")
             }
             (Refresh::Never | Refresh::IfMissing, Some(kept)) => Ok(kept),
-            (Refresh::IfStale, Some(kept)) if is_recent() => Ok(kept),
+            (Refresh::IfStale, Some(kept)) if is_recent => Ok(kept),
             (_, kept) => {
                 let fresh = self.run().and_then(|data| check(&data).map(|()| data));
                 let (copy, is_new) = match (fresh, kept) {
                     (Ok(data), Some(kept)) if data.substance() == kept.data.substance() => {
-                        (Edition { data, ..kept }, false)
+                        (Edition { data, failure: None, ..kept }, false)
                     }
-                    (Ok(data), _) => (Edition { data, since: now }, true),
+                    (Ok(data), _) => (Edition { data, since: now, failure: None }, true),
                     (Err(error), Some(kept)) => {
                         log::warning!(
                             "calendar `{name}`: {error:#}; using the last good copy, from {}",
                             kept.since.date_naive()
                         );
-                        (kept, false)
+                        let since = kept.failure.as_ref().map_or(now, |earlier| earlier.since);
+                        let failure = SourceFailure { source: name.to_owned(), since, reason: format!("{error:#}") };
+                        (Edition { failure: Some(failure), ..kept }, false)
                     }
                     (Err(error), None) => bail!("{error:#}, and there is no earlier copy"),
                 };
-                if !dry_run && let Err(error) = self.save(is_new.then_some(&copy), &stamp_path, &stamp) {
+                let attempt = Attempt { command, failure: copy.failure.clone() };
+                if !dry_run && let Err(error) = self.save(is_new.then_some(&copy), &attempt) {
                     log::warning!("calendar `{name}`: cannot keep a copy: {error:#}");
                 }
                 Ok(copy)
@@ -95,12 +107,16 @@ impl Feed {
         }
     }
 
-    fn save(&self, new: Option<&Edition>, stamp_path: &Path, stamp: &str) -> Result<()> {
+    fn attempt_path(&self) -> PathBuf {
+        self.copy_path.with_extension("tried")
+    }
+
+    fn save(&self, new: Option<&Edition>, attempt: &Attempt) -> Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(self.copy_path.parent().unwrap_or(Path::new(".")))?;
         if let Some(copy) = new {
             files::replace_durably(&self.copy_path, &serde_json::to_vec(copy)?, 0o600)?;
         }
-        Ok(fs::write(stamp_path, stamp)?)
+        files::replace_durably(&self.attempt_path(), &serde_json::to_vec(attempt)?, 0o600)
     }
 
     fn run(&mut self) -> Result<CalendarData> {
@@ -138,6 +154,10 @@ impl Feed {
         ensure!(!data.is_blank(), "its command printed no dates");
         Ok(data)
     }
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
 fn text_of(mut file: File) -> Result<String> {

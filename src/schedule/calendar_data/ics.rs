@@ -33,6 +33,24 @@ impl Property {
         self.value.split(',').map(date).collect()
     }
 
+    /// The length in a value such as `P2D` or `P1DT0H0M0S`.
+    fn duration(&self) -> Result<TimeDelta, Fault> {
+        let seconds = |part: &str| {
+            let units = [('W', 604_800), ('D', 86_400), ('H', 3_600), ('M', 60), ('S', 1)];
+            let (amount, size) = units.iter().find_map(|&(unit, size)| Some((part.strip_suffix(unit)?, size)))?;
+            Some(i64::from(amount.parse::<u32>().ok()?) * size)
+        };
+        let sum = || {
+            let parts = self.value.trim_start_matches('+').strip_prefix('P')?;
+            let (date, time) = parts.split_once('T').unwrap_or((parts, ""));
+            let mut parts = date.split_inclusive(['W', 'D']).chain(time.split_inclusive(['H', 'M', 'S']));
+            // Before the `T` an `M` would be months, which have no fixed length.
+            let total = parts.try_fold(0_i64, |total, part| total.checked_add(seconds(part)?));
+            TimeDelta::try_seconds(total.filter(|_| !date.contains('M'))?)
+        };
+        sum().ok_or_else(|| self.fault(format!("`{:.40}` is not a duration", self.value), "write it as P2D"))
+    }
+
     /// What follows the `T`, or nothing for a date.
     fn time(&self) -> &str {
         self.value.split_once('T').map_or("", |(_, time)| time)
@@ -75,14 +93,12 @@ impl<'p> Event<'p> {
                 Some(days)
             }
             (Some(_), _) => None,
-            (None, Some(duration)) => {
-                let amount = |prefix, unit| {
-                    duration.value.strip_prefix(prefix)?.strip_suffix(unit)?.parse::<u16>().ok().map(i64::from)
-                };
-                amount("P", "D")
-                    .or(amount("P", "W").map(|weeks| 7 * weeks))
-                    .or(amount("PT", "H").filter(|hours| hours % 24 == 0).map(|hours| hours / 24))
+            (None, Some(duration)) if is_midnight(start.time()) => {
+                let length = duration.duration()?;
+                let days = length.num_days();
+                (start.time().is_empty() || (days > 0 && length == TimeDelta::days(days))).then_some(days)
             }
+            (None, Some(_)) => None,
             (None, None) => Some(1),
         };
         Ok(days.filter(|_| is_midnight(start.time())).map(|days| days.max(1)))
