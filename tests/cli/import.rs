@@ -62,7 +62,7 @@ fn schedules_keep_their_meaning() {
 #[test]
 fn a_slot_of_an_outage_is_not_caught_up() {
     let five_fields = daily_at(hours_ago(3)).split_once(' ').unwrap().1.to_owned();
-    let (sandbox, _) = import(&format!("{five_fields} touch ran\n"), &[]);
+    let (sandbox, _) = import(format!("{five_fields} touch ran\n"), &[]);
     sandbox.set_last_run(&["touch"], hours_ago(10));
     sandbox.run(&["cron"]).succeeds();
     assert_eq!(sandbox.outcomes("touch"), ["skipped"]);
