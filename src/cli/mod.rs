@@ -42,7 +42,7 @@ use context::Context;
 
 /// Turns one YAML file into systemd timers that run pipelines of jobs
 #[derive(Parser)]
-#[command(name = "crestic", version = concat!("version ", env!("CARGO_PKG_VERSION")), disable_version_flag = true)]
+#[command(name = "crestic", version = concat!("version ", env!("CARGO_PKG_VERSION")), disable_version_flag = true, max_term_width = 80)]
 pub struct Cli {
     #[command(flatten)]
     global: Global,
@@ -126,7 +126,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { global, command, .. } = Cli::parse_from(arguments());
+    let Cli { global, command, .. } = parse(&arguments());
     log::configure(log::Settings {
         level: global.log_level,
         no_colour: global.ci,
@@ -140,6 +140,21 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Scripts that ask `next` or `list` for JSON expect their errors in JSON too.
+fn parse(words: &[OsString]) -> Cli {
+    Cli::try_parse_from(words).unwrap_or_else(|error| {
+        let has = |wanted: &str| words.iter().any(|word| word == wanted);
+        if let Some(command) =
+            ["next", "list"].into_iter().find(|command| error.use_stderr() && has(command) && has("--json"))
+        {
+            let text = error.to_string();
+            let message = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            let _ = slots::print_failure(command, &anyhow::anyhow!("{message}"));
+        }
+        error.exit()
+    })
 }
 
 /// Called as `crestic-generator`, it takes the folders that systemd passes, without a command.

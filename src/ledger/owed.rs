@@ -8,7 +8,7 @@ use chrono::{DateTime, TimeDelta};
 use serde::{Deserialize, Serialize};
 
 use super::record::{Cause, Record};
-use crate::config::{CatchUp, Overlap, Policy};
+use crate::config::{CatchUp, Overlap, Policy, Uncovered};
 use crate::files;
 use crate::schedule::{Schedule, TICK};
 use crate::time::Instant;
@@ -203,7 +203,14 @@ impl Question<'_> {
         if self.policy.catch_up == CatchUp::None && due < self.on_time_from && hold.is_none() {
             return settle(Cause::Late, first);
         }
-        if is_paused { settle(Cause::Paused, self.now) } else { Ok(Step::Run(first)) }
+        if is_paused {
+            return settle(Cause::Paused, self.now);
+        }
+        let caveat = if self.policy.uncovered == Uncovered::Skip { self.schedule.caveat(first)? } else { None };
+        Ok(match caveat {
+            None => Step::Run(first),
+            detail => Step::Settle(Stretch { first, last: first, cause: Cause::Uncovered, detail }),
+        })
     }
 
     fn oldest_allowed(&self) -> Option<Instant> {

@@ -7,8 +7,8 @@ use chrono::TimeDelta;
 
 use super::report::{Occasion, Ticket};
 use super::{Runner, Urgency};
-use crate::config::{Pipeline, Uncovered};
-use crate::ledger::{Book, Cause, FIRST_RUN_WINDOW, Hold, Lock, OpenBook, Outcome, Standing, Step, Stretch};
+use crate::config::Pipeline;
+use crate::ledger::{Book, FIRST_RUN_WINDOW, Hold, Lock, OpenBook, Outcome, Standing, Step};
 use crate::log;
 use crate::time::{Instant, now, utc_text};
 
@@ -187,8 +187,6 @@ impl Wake<'_> {
             {
                 log::warning!("{}: {warning}", log::printable(&pipeline.name));
             }
-            let settle =
-                |stretch: Stretch| open.append(&stretch.record(&pipeline.name, &standing.schedule), standing.now);
             let step = standing.question(self.waking.on_time_from(standing.now)).next_step(&standing.position)?;
             let takes_requests = matches!(self.waking, Waking::Service | Waking::Worker);
             let request = if takes_requests { self.book.pending_request()? } else { None };
@@ -196,7 +194,7 @@ impl Wake<'_> {
             let slot_goes_first = self.woken.runs == 0 && !matches!(checked, Some(Some(_)));
             let occasion = match (step, request) {
                 (Step::Settle(stretch), _) => {
-                    settle(stretch)?;
+                    open.append(&stretch.record(&pipeline.name, &standing.schedule), standing.now)?;
                     continue;
                 }
                 (Step::Run(slot), None) if self.leaves_for_next_wake(&standing, slot)? => return Ok(Answer::Nothing),
@@ -205,14 +203,6 @@ impl Wake<'_> {
                 (Step::WaitUntil(due), None) => return Ok(Answer::NotBefore(due)),
                 (Step::Idle | Step::Run(_), None) => return Ok(Answer::Nothing),
             };
-            if let Occasion::Slot(slot) = occasion
-                && pipeline.policy.uncovered == Uncovered::Skip
-                && slot > standing.position.cursor
-                && let Some(caveat) = standing.schedule.caveat(slot)?
-            {
-                settle(Stretch { first: slot, last: slot, cause: Cause::Uncovered, detail: Some(caveat) })?;
-                continue;
-            }
             if !standing.has_free_seat() {
                 return Ok(Answer::NoSeat);
             }

@@ -48,6 +48,16 @@ fn downtime_is_caught_up_as_the_policy_says_by_either_way_of_waking() {
 }
 
 #[test]
+fn a_dry_run_foresees_the_skip_of_an_uncovered_slot() {
+    let program = "premise C { nonWorking = [2020-01-01] covering: 2020..2020 }\npremise { calendar: C }\nbizDay";
+    let sandbox = Sandbox::with_pipeline(&format!("kairos: {program:?}, uncovered: skip, {LOG_SLOT}"));
+    sandbox.set_last_run(&["p"], hours_ago(48));
+    assert!(!sandbox.run(&["cron", "--dry-run"]).succeeds().prints("uncovered").stdout.contains("would run"));
+    sandbox.run(&["cron"]).succeeds();
+    assert_eq!(sandbox.outcomes("p"), ["missed", "skipped"]);
+}
+
+#[test]
 fn with_no_state_only_a_recent_slot_runs() {
     for (minutes, runs) in [(3, 1), (7, 0)] {
         let sandbox = Sandbox::with_pipeline(&format!(

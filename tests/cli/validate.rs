@@ -153,5 +153,7 @@ fn wrong_usage_exits_2_and_the_version_reads_as_go_crestics() {
     let sandbox = Sandbox::with_pipeline("jobs: []");
     sandbox.run(&["exec-pipeline"]).exits(2);
     sandbox.run(&["exec-pipeline", "pp"]).fails().says("did you mean `p`");
+    assert_eq!(sandbox.run(&["list", "--json", "--from", "2027-02-30"]).exits(2).json()["error"]["kind"], "usage");
+    assert!(sandbox.run(&["next", "--help"]).succeeds().stdout.lines().all(|line| line.len() <= 80));
     sandbox.run(&["-v"]).succeeds().prints("crestic version ");
 }

@@ -99,7 +99,8 @@ fn bad_data_is_refused_by_place_and_breaks_only_its_users() {
         (r#"{"other": {"dates": []}}"#, "no key `HR.days` or `days`"),
         (&cut_short, "cut short"),
         (&feed(&["DTSTART:20270101\nDURATION:P1M"]), "`P1M` is not a duration"),
-        (&feed(&["DTSTART:20270101\nDURATION:P4000000000W"]), "too many days"),
+        (&feed(&["DTSTART:20270101\nDURATION:P4000000000W"]), "limit of three years"),
+        (&feed(&["DTSTART:20270101\nDURATION:P1000D\nRRULE:FREQ=DAILY"]), "too many days"),
         (&feed(&["DTSTART:20270101\nRRULE:FREQ=HOURLY"]), "cannot follow `FREQ=HOURLY`"),
     ] {
         let sandbox = from_file(contents);
@@ -203,4 +204,13 @@ fn fresh_data_is_no_change_of_schedule() {
     sandbox.write("data", hours_ago(24).date_naive().to_string());
     sandbox.run(&["cron"]).succeeds();
     assert_eq!(sandbox.outcomes("p"), ["succeeded"]);
+}
+
+#[test]
+fn an_event_that_lasts_for_centuries_is_a_mistyped_year() {
+    let event = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:20271224\nDTEND:22071227\nRRULE:FREQ=YEARLY\nEND:VEVENT\nEND:VCALENDAR\n";
+    for text in [event, "2027-12-24..2207-12-27"] {
+        let fault = crestic::schedule::calendar_data::CalendarData::parse(text).unwrap_err();
+        assert!(fault.message.contains("limit of three years"), "{fault}");
+    }
 }

@@ -51,7 +51,7 @@ impl Watch {
         let process = Command::new(program())
             .args(["lambda", "watch", "--ignore-changes", "--invoke-address", address])
             .args(["--invoke-port", &port.to_string()])
-            .current_dir(in_project("tests/lambda/function"))
+            .current_dir(in_project("tests/lambda/function/.package"))
             .env("CARGO_TARGET_DIR", in_project("target/lambda-function"))
             .env("XDG_CONFIG_HOME", config_home.path())
             .envs([("AWS_ACCESS_KEY_ID", "none"), ("AWS_SECRET_ACCESS_KEY", "none"), ("AWS_REGION", "us-east-1")])

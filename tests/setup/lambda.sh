@@ -7,5 +7,5 @@ if [[ ! -x target/cargo-lambda/bin/cargo-lambda ]]; then
     python3 -m pip install --quiet --no-deps --upgrade --target target/cargo-lambda cargo-lambda==1.9.2
 fi
 # `cargo lambda watch` reads the metadata of every platform's crates, and the tests keep it offline.
-cargo fetch --quiet --locked --manifest-path tests/lambda/function/Cargo.toml
-cargo build --quiet --locked --manifest-path tests/lambda/function/Cargo.toml --target-dir target/lambda-function
+cargo fetch --quiet --locked --manifest-path tests/lambda/function/.package/Cargo.toml
+cargo build --quiet --locked --manifest-path tests/lambda/function/.package/Cargo.toml --target-dir target/lambda-function

@@ -12,6 +12,8 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result, ensure};
 use chrono::{Datelike, Months, SubsecRound};
 
+pub use json::print_failure;
+
 use super::{Context, is_closed_pipe};
 use crate::diagnostic::Diagnostic;
 use crate::log;

@@ -10,7 +10,7 @@ use super::recurrence::Rule;
 use crate::diagnostic::Fault;
 
 /// All the events' days together, overlaps included, which bounds the work.
-const MOST_EVENT_DAYS: usize = 5_000_000;
+const MOST_EVENT_DAYS: usize = 2_000_000;
 
 struct Property {
     /// In capitals.
@@ -121,6 +121,11 @@ pub fn read(text: &str) -> Result<Days, Fault> {
             days.part_day_events += 1;
             continue;
         };
+        if length > super::LONGEST_EVENT_DAYS {
+            return Err(
+                start.fault(format!("this event lasts {length} days, past the limit of three years"), "check its end")
+            );
+        }
         let too_many = || start.fault("the events repeat over too many days", "end the rules with UNTIL");
         let (mut starts, mut is_endless) = (vec![first], false);
         for property in event.all("RRULE") {

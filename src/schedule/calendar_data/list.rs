@@ -96,6 +96,8 @@ fn entry<'t>(column: usize, text: &'t str, span: &Range<usize>) -> Result<Option
         time.starts_with(|c: char| c.is_ascii_digit()) && time.get(1..3).is_some_and(|next| next.contains(':'));
     let problem = if last < first {
         "this range ends before it starts"
+    } else if (last - first).num_days() > super::LONGEST_EVENT_DAYS {
+        "this range is past the limit of three years"
     } else if has_time {
         "this date has a time of day, so which day it is depends on the zone"
     } else if dates::leading(rest.trim_start_matches("to ").trim_start_matches('/')).is_some() {

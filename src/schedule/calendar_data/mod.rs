@@ -16,6 +16,9 @@ use crate::kairos::{External, Supply, TableData, limits};
 
 pub use command::{Edition, Feed, REFRESH_INTERVAL, Refresh};
 
+/// A longer event is a mistyped year, and would leave no business day.
+const LONGEST_EVENT_DAYS: i64 = 3 * 366;
+
 /// What a file or a command holds, whatever its format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
