@@ -86,3 +86,18 @@ fn a_terminal_shows_restics_progress_and_the_totals_are_still_recorded() {
         assert!((1_900_000..2_100_000).contains(&details["bytes_added"].as_u64().unwrap()));
     });
 }
+
+#[test]
+#[ignore = "needs restic"]
+fn a_repository_command_finds_the_password_where_its_job_does() {
+    with_each_restic(|rig| {
+        rig.create("a");
+        rig.configure("", "{ type: backup, from: file, to: a, workdir: data }");
+        std::fs::rename(rig.path("password"), rig.path("data/password")).unwrap();
+        rig.run(&["check", "-r", "a"]).succeeds();
+
+        std::fs::rename(rig.path("data/password"), rig.path("password")).unwrap();
+        std::fs::remove_dir_all(rig.path("data")).unwrap();
+        rig.run(&["check", "-r", "a"]).succeeds();
+    });
+}

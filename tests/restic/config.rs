@@ -20,6 +20,7 @@ fn faults_name_their_place_and_cause() {
         ("", "type: backup, from: x, stdin_command: y, to: a", "either files or a command's output"),
         ("", "type: backup, from: x, to: a, options: { repo: /b }", "crestic sets `--repo` itself"),
         ("", "type: backup, from: x, to: a, options: { tag: { a: b } }", "expected a flag's value, found a map"),
+        ("", "type: check, to: a, options: { password-command: x }", "would show in restic's arguments"),
         ("", "type: copy, from: a, to: a", "into itself"),
         ("", "type: prune", "`to` is missing"),
         ("forget_options: { keep_daily: 7 }", "type: check, to: a", "did you mean `keep-daily`"),

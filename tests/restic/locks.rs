@@ -2,7 +2,7 @@
 
 use std::process::Child;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::rig::{Rig, with_each_restic};
 use crate::support::{eventually, is_running, signal};
@@ -18,12 +18,15 @@ pub fn start_slow_backup(rig: &Rig) -> Child {
     runner
 }
 
+/// A wrapper that does not `exec`.
+const WRAPPER: &str = r#""$REAL" "$@"; exit $?"#;
+
 /// As a power cut would.
 pub fn kill_with_its_restic(mut runner: Child) {
     let children = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", runner.id())).unwrap();
     signal(&runner, Signal::STOP);
     for pid in children.split_whitespace() {
-        kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+        kill_process_group(Pid::from_raw(pid.parse().unwrap()).unwrap(), Signal::KILL).unwrap();
         eventually("it has died", || !is_running(pid));
     }
     runner.kill().unwrap();
@@ -108,5 +111,50 @@ fn a_killed_runner_leaves_no_half_dump_and_the_next_run_succeeds() {
         rig.configure("", "{ type: backup, from: data, to: a }");
         rig.back_up().succeeds();
         assert_eq!((rig.snapshots("a").len(), rig.locks("a").len()), (1, 0));
+    });
+}
+
+#[test]
+#[ignore = "needs restic"]
+fn a_killed_runs_lock_is_cleared_behind_a_wrapper_too() {
+    with_each_restic(|rig| {
+        rig.create("a");
+        rig.wrap(WRAPPER);
+        rig.configure("", SLOW_JOB);
+        kill_with_its_restic(start_slow_backup(rig));
+        rig.write("go", "");
+        rig.back_up().succeeds().says("cleared the lock");
+    });
+}
+
+#[test]
+#[ignore = "needs restic"]
+fn a_killed_runner_takes_the_restic_behind_a_wrapper_with_it() {
+    with_each_restic(|rig| {
+        rig.create("a");
+        rig.wrap(r#"sh -c 'echo $$ > pid; exec "$@"' - "$REAL" "$@"; exit $?"#);
+        rig.configure("", SLOW_JOB);
+        let mut runner = start_slow_backup(rig);
+        runner.kill().unwrap();
+        runner.wait().unwrap();
+        // With no runner, nothing would know whether the dump has ended well.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        rig.write("go", "");
+        eventually("restic has ended", || !is_running(rig.read("pid").trim()));
+        assert!(rig.snapshots("a").is_empty());
+        rig.back_up().succeeds();
+    });
+}
+
+#[test]
+#[ignore = "needs restic"]
+fn a_run_that_is_stopped_just_as_restic_takes_its_lock_leaves_none() {
+    with_each_restic(|rig| {
+        rig.create("a");
+        rig.configure("", "{ type: check, to: a }");
+        let mut runner = start_slow_backup(rig);
+        signal(&runner, Signal::TERM);
+        assert_eq!(runner.wait().unwrap().code(), Some(1));
+        assert!(rig.locks("a").is_empty(), "{}", rig.read("slow.log"));
     });
 }

@@ -1,7 +1,7 @@
 //! A sandbox with one version of restic on its `PATH`, and ways to look into its repositories.
 
 use std::ops::Deref;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
@@ -75,6 +75,15 @@ impl Rig {
             fs::create_dir_all(self.path(repository).join(folder)).unwrap();
         }
         files.iter().for_each(|(name, bytes)| fs::write(self.path(repository).join(name), bytes).unwrap());
+    }
+
+    /// Puts a script in restic's place, in which `$REAL` is the program.
+    pub fn wrap(&self, script: &str) {
+        let path = self.path("bin/restic");
+        let real = fs::read_link(&path).unwrap();
+        fs::remove_file(&path).unwrap();
+        fs::write(&path, format!("#!/bin/sh\nREAL='{}'\n{script}\n", real.display())).unwrap();
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     pub fn search_path(&self) -> String {

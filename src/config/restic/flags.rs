@@ -9,6 +9,9 @@ use crate::config::yaml::{Node, Value};
 /// crestic sets these itself, and its checks would look at the wrong repository otherwise.
 const RESERVED: [&str; 6] = ["--repo", "-r", "--repository-file", "--from-repo", "--from-repository-file", "--repo2"];
 
+/// As an argument, `echo hunter2` would be there for every user to read.
+const PASSWORD_COMMANDS: [&str; 3] = ["--password-command", "--from-password-command", "--password-command2"];
+
 /// For any other flag an empty value means that it is left out, as in Go crestic.
 const MEANINGFUL_WHEN_EMPTY: [&str; 4] = ["--group-by", "-g", "--tag", "--keep-tag"];
 
@@ -71,6 +74,9 @@ impl Field for Flags {
                 reader.error(&key.span, "this is not the name of a flag", "write `flag: value`, or `flag: true`");
             } else if RESERVED.contains(&name.as_str()) {
                 reader.error(&key.span, format!("crestic sets `{name}` itself"), "name a repository in `to` or `from`");
+            } else if PASSWORD_COMMANDS.contains(&name.as_str()) {
+                let message = format!("`{name}` would show in restic's arguments");
+                reader.error(&key.span, message, "set the repository's `password_command` instead");
             }
             for item in values.items() {
                 let text = if item.is_null() { None } else { scalar(item, reader, "a flag's value") };

@@ -1,13 +1,13 @@
 //! One run of the restic program.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::process::Signal;
 use serde::de::DeserializeOwned;
 
+use super::lifeline::Lifeline;
 use super::listener::{self, Hearing, Line, Listener};
 use super::session::Session;
 use super::stale_locks::Started;
@@ -118,10 +118,6 @@ impl<'a> Call<'a> {
                 .env_remove(format!("{prefix}REPOSITORY_FILE"));
             end.password.hand_to(&mut command, prefix);
         }
-        // SAFETY: one system call. It comes after the change of user, which would undo it.
-        unsafe {
-            command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::INT))?));
-        }
         Ok(command)
     }
 
@@ -135,11 +131,12 @@ impl<'a> Call<'a> {
     ) -> Result<Ended<'a>, Failure> {
         let step = self.session.step();
         let listener = Listener::attach(&mut command, hearing)?;
+        let _lifeline = Lifeline::tie_to(&mut command)?;
         // Only 0.17 and later remove their lock on SIGTERM.
         let process = step.spawn(command, Signal::INT).map_err(|failure| Failure { is_final: true, ..failure })?;
         let places = || [Some(self.session), self.source].into_iter().flatten().map(|end| &end.place);
-        let started = Started::now(&process);
-        places().filter(|_| self.takes_lock).for_each(|place| started.note(&place.memory));
+        let mut started = Started::now(&process);
+        let lockable: Vec<_> = places().filter(|_| self.takes_lock).map(|place| &place.memory).collect();
 
         let mut complaints = Complaints::default();
         let hear_all = |line: Line<'_>| {
@@ -149,7 +146,7 @@ impl<'a> Call<'a> {
             }
             hear(Line { text: &text, ..line })
         };
-        let status = listener.listen(step.run, hear_all, || wait(process))?;
+        let status = started.noted_in(&lockable, || listener.listen(step.run, hear_all, || wait(process)))?;
         let ended = Ended { session: self.session, source: self.source, verb: self.verb, status, complaints };
         for place in places() {
             if !ended.may_have_left_lock() {

@@ -113,11 +113,12 @@ fn own_failure(restic: &mut Process<'_>, input: &PipeWriter) -> Option<ExitStatu
 }
 
 /// From 0.17 an interrupted restic waits for its input to end before it removes its lock.
-fn cancel(mut restic: Process<'_>, input: PipeWriter, is_cancelling: &AtomicBool) {
+fn cancel(restic: Process<'_>, input: PipeWriter, is_cancelling: &AtomicBool) {
     let group = Pid::from_child(&restic.child);
     let _ = kill_process_group(group, Signal::INT);
     let (start, mut heard) = (Monotonic::now(), None);
-    while !has_ended(&mut restic) && heard.is_none_or(|at: Monotonic| at.elapsed() < TIME_TO_CANCEL) {
+    // A wrapper script may end before the restic behind it has heard.
+    while !processes::members(group).is_empty() && heard.is_none_or(|at: Monotonic| at.elapsed() < TIME_TO_CANCEL) {
         if start.elapsed() > processes::GRACE {
             let _ = kill_process_group(group, Signal::KILL);
             break;

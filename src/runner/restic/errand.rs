@@ -29,7 +29,7 @@ pub enum Errand {
 }
 
 impl Runner<'_> {
-    /// Reaches the repository as the first job that uses it does: with its variables, and as its user,
+    /// Reaches the repository as the first job that uses it does: in its surroundings, and as its user,
     /// who could not read files that root had added. A restore stays with the caller, who chose the target.
     pub fn run_errand(&self, repository: &Repository, errand: &Errand) -> Result<()> {
         let model = self.first_job_on(repository);
@@ -40,10 +40,15 @@ impl Runner<'_> {
         let mut run = Run::new(*self, &pipeline, &record, None)?;
         run.is_rehearsal = matches!(errand, Errand::Forget { dry_run: true, .. });
         let (mut scope, _) = run.scope();
+        let config_folder = scope.workdir.clone();
         for environment in model.iter().flat_map(|(pipeline, job, _)| [&pipeline.environment, &job.environment]) {
-            if let Err(error) = scope.add(&environment.variables, &run.secrets) {
+            if let Err(error) = scope.enter(environment, &run.secrets) {
                 log::warning!("{error:#}");
             }
+        }
+        // The folder may be what is to be restored.
+        if !scope.workdir.is_dir() {
+            scope.workdir = config_folder;
         }
         let options = model.map(|(.., job)| job.options.clone()).unwrap_or_default();
         perform(Step::new(&run, &scope), repository, errand, &options).map_err(|failure| anyhow!(run.explain(&failure)))

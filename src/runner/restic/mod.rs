@@ -9,6 +9,7 @@ mod catalogue;
 mod copy;
 mod dump;
 mod errand;
+mod lifeline;
 mod listener;
 mod memory;
 mod password;

@@ -43,6 +43,7 @@ pub struct Session<'a> {
     pub own_variables: Vec<(String, Option<OsString>)>,
     outer: Step<'a>,
     scope: Scope,
+    clears_locks: bool,
     _turn: Turn,
 }
 
@@ -79,14 +80,16 @@ impl<'a> Session<'a> {
             own_variables,
             outer: step,
             scope,
+            clears_locks: false,
             _turn: turn,
         })
     }
 
     /// Without the locks that crestic's own killed runs left.
-    pub fn tidied(self) -> Result<Self, Failure> {
+    pub fn tidied(mut self) -> Result<Self, Failure> {
         if !self.outer.run.is_rehearsal {
             stale_locks::clear(&self)?;
+            self.clears_locks = true;
         }
         Ok(self)
     }
@@ -127,5 +130,19 @@ impl<'a> Session<'a> {
         }
         let (ended, _) = self.call("cat", &Flags::default()).operands(["config"]).without_lock().capture_quietly()?;
         if ended.trouble() == Some(Trouble::NoRepository) { Ok(false) } else { ended.judge().map(|()| true) }
+    }
+}
+
+/// restic 0.14 leaves a lock that it took just before it was stopped. A remote repository may be what
+/// hung, so there the next run sees to it.
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.outer = self.outer.for_clean_up();
+        if self.clears_locks
+            && self.place.list("locks").is_some_and(|locks| !locks.is_empty())
+            && let Err(failure) = stale_locks::clear(self)
+        {
+            log::warning!("cannot look for a lock that restic left: {}", self.outer.run.explain(&failure));
+        }
     }
 }

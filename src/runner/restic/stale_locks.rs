@@ -2,7 +2,10 @@
 //!
 //! restic never clears a dead process's lock by itself, and `check` and `forget` fail until it is gone.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant as Monotonic};
+use std::{fs, thread};
 
 use anyhow::Context;
 use chrono::TimeDelta;
@@ -26,10 +29,18 @@ const PREFIX: &str = "process-";
 /// `restic unlock` takes any lock of 30 minutes for stale. The margin covers the time until it runs.
 const SURELY_FRESH: TimeDelta = TimeDelta::minutes(25);
 
+/// restic derives its key for longer than this before it takes a lock.
+const FIRST_GLANCE: Duration = Duration::from_millis(100);
+const LONGEST_GLANCE: Duration = Duration::from_secs(10);
+
 /// A restic that crestic started. The note stays if it does not end in good order.
 #[derive(Serialize, Deserialize)]
 pub struct Started {
+    /// It leads a process group.
     pid: i32,
+    /// Others seen in that group, and when each started. If `restic` is a wrapper script, the lock names one of these.
+    #[serde(default)]
+    members: BTreeMap<i32, u64>,
     runner: i32,
     at: Instant,
     boot: String,
@@ -49,6 +60,7 @@ impl Started {
         let (at, uptime) = (now(), processes::seconds_since_kernel_start());
         Self {
             pid: process.child.id().cast_signed(),
+            members: BTreeMap::new(),
             runner: std::process::id().cast_signed(),
             at,
             boot: Boot::current(at).id,
@@ -60,8 +72,35 @@ impl Started {
         format!("{PREFIX}{}", self.pid)
     }
 
-    pub fn note(&self, memory: &Memory) {
-        memory.write(&self.file_name(), self);
+    /// Keeps the note up to date in each of `memories` for as long as `wait` takes.
+    pub fn noted_in<T>(&mut self, memories: &[&Memory], wait: impl FnOnce() -> T) -> T {
+        let note = |started: &Self| memories.iter().for_each(|memory| memory.write(&started.file_name(), started));
+        note(self);
+        let ((ender, is_over), start) = (mpsc::channel::<()>(), Monotonic::now());
+        let glance = move || (start.elapsed() / 20).clamp(FIRST_GLANCE, LONGEST_GLANCE);
+        thread::scope(|threads| {
+            threads.spawn(move || {
+                while is_over.recv_timeout(glance()) == Err(RecvTimeoutError::Timeout) && self.is_wrapper() {
+                    if self.find_members() {
+                        note(self);
+                    }
+                }
+            });
+            let _ender = ender;
+            wait()
+        })
+    }
+
+    fn is_wrapper(&self) -> bool {
+        !fs::read_link(format!("/proc/{}/exe", self.pid)).is_ok_and(|program| program.ends_with("restic"))
+    }
+
+    /// Says whether there are new ones.
+    fn find_members(&mut self) -> bool {
+        let known = self.members.len();
+        let members = Pid::from_raw(self.pid).map(processes::members).unwrap_or_default();
+        self.members.extend(members.iter().filter(|it| it.pid != self.pid).map(|it| (it.pid, it.started)));
+        self.members.len() > known
     }
 
     pub fn forget(&self, memory: &Memory) {
@@ -74,7 +113,12 @@ impl Started {
     }
 
     fn end_if_alive(&self) {
-        if let Some(group) = Pid::from_raw(self.pid).filter(|_| self.is_alive(self.pid)) {
+        let Some(group) = Pid::from_raw(self.pid) else { return };
+        let has_known_member = || {
+            self.boot == Boot::current(now()).id
+                && processes::members(group).iter().any(|it| self.members.get(&it.pid) == Some(&it.started))
+        };
+        if self.is_alive(self.pid) || has_known_member() {
             processes::end_group(group, Signal::INT, processes::GRACE, || false);
         }
     }
@@ -82,8 +126,8 @@ impl Started {
     /// A lock that is younger than a live process with the same number is that process's.
     fn has_left(&self, lock: &Lock) -> bool {
         let age = |started: u64| processes::seconds_since_kernel_start().saturating_sub(started) + 2;
-        let namesake = processes::status(self.pid).filter(|process| !process.is_zombie);
-        lock.pid == self.pid
+        let namesake = processes::status(lock.pid).filter(|process| !process.is_zombie);
+        (lock.pid == self.pid || self.members.contains_key(&lock.pid))
             && lock.time >= self.at - TimeDelta::seconds(2)
             && namesake.is_none_or(|process| lock.time < now() - TimeDelta::seconds(age(process.started).cast_signed()))
     }
@@ -122,7 +166,7 @@ pub fn clear(session: &Session<'_>) -> Result<(), Failure> {
         log::warning!("a killed run left a lock in {name}, which stays: restic would clear another's stale lock too");
         return Ok(());
     }
-    log::warning!("cleared the lock that a killed run left in the repository {name}");
+    log::warning!("cleared the lock that a killed or stopped restic left in the repository {name}");
     Ok(())
 }
 
