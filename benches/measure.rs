@@ -1,6 +1,5 @@
 //! Timing commands in turns, so that a noisy moment hits them all alike.
 
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -20,7 +19,7 @@ pub struct Cost {
 /// A label, and a way to set up one run. Setting up is not timed.
 pub type Contestant<'a> = (&'a str, &'a dyn Fn() -> Command);
 
-/// Runs each `rounds` times after one warm-up, prints a line for each, and returns their costs.
+/// Runs each `rounds` times after a warm-up that measures memory, prints a line for each, and returns their costs.
 pub fn race<const N: usize>(rounds: usize, contestants: [Contestant<'_>; N]) -> [Cost; N] {
     race_to_exit(0, rounds, contestants)
 }
@@ -28,14 +27,14 @@ pub fn race<const N: usize>(rounds: usize, contestants: [Contestant<'_>; N]) -> 
 /// The same for commands that must end with this exit status.
 pub fn race_to_exit<const N: usize>(code: i32, rounds: usize, contestants: [Contestant<'_>; N]) -> [Cost; N] {
     let once = |command| once(command, code);
-    let warm_up = contestants.map(|(_, prepare)| once(forked(prepare())));
-    let turns: Vec<[Cost; N]> = (0..rounds).map(|_| contestants.map(|(_, prepare)| once(prepare()))).collect();
+    let peaks = contestants.map(|(_, prepare)| peak_bytes(&prepare()));
+    let turns: Vec<[_; N]> = (0..rounds).map(|_| contestants.map(|(_, prepare)| once(prepare()))).collect();
     std::array::from_fn(|index| {
         let own = || turns.iter().map(|turn| turn[index]);
         let cost = Cost {
-            wall: median(own().map(|cost| cost.wall)),
-            cpu: median(own().map(|cost| cost.cpu)),
-            peak_bytes: warm_up[index].peak_bytes,
+            wall: median(own().map(|(wall, _)| wall)),
+            cpu: median(own().map(|(_, cpu)| cpu)),
+            peak_bytes: peaks[index],
         };
         let (wall, cpu, peak) = (millis(cost.wall), millis(cost.cpu), cost.peak_bytes as f64 / f64::from(1 << 20));
         println!("{:<52} {wall:>9.1} ms wall {cpu:>9.1} ms CPU {peak:>6.1} MiB", contestants[index].0);
@@ -43,19 +42,28 @@ pub fn race_to_exit<const N: usize>(code: i32, rounds: usize, contestants: [Cont
     })
 }
 
-/// A process that is spawned without a fork is charged this benchmark's own peak memory.
-fn forked(mut command: Command) -> Command {
-    // SAFETY: the hook does nothing.
-    unsafe { command.pre_exec(|| Ok(())) };
-    command
+/// Through GNU time, because a child of this benchmark would be charged the benchmark's own memory.
+fn peak_bytes(command: &Command) -> u64 {
+    let report = tempfile::NamedTempFile::new().unwrap();
+    let mut timed = Command::new("time");
+    timed
+        .args(["--quiet", "--format=%M", "--output"])
+        .arg(report.path())
+        .arg(command.get_program())
+        .args(command.get_args());
+    timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    timed.current_dir(command.get_current_dir().unwrap_or(".".as_ref()));
+    timed.stdout(Stdio::null()).stderr(Stdio::null()).status().expect("the benchmark needs GNU time");
+    std::fs::read_to_string(report).unwrap().trim().parse::<u64>().unwrap() << 10
 }
 
-fn once(mut command: Command, code: i32) -> Cost {
+/// Wall time and CPU time.
+fn once(mut command: Command, code: i32) -> (Duration, Duration) {
     let start = Instant::now();
     let used = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap().wait4().unwrap();
     let wall = start.elapsed();
     assert_eq!(used.status.code(), Some(code), "{command:?}");
-    Cost { wall, cpu: used.rusage.utime + used.rusage.stime, peak_bytes: used.rusage.maxrss }
+    (wall, used.rusage.utime + used.rusage.stime)
 }
 
 pub fn median<T: Ord>(values: impl IntoIterator<Item = T>) -> T {
