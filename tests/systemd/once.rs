@@ -81,3 +81,14 @@ fn systemd_run_takes_the_next_slot_whatever_the_hosts_zone() {
         eventually("it has run", || root.lines("log") == ["ran"]);
     });
 }
+
+#[test]
+#[ignore = "needs root and systemd"]
+fn a_pipeline_that_outlasts_its_period_still_runs_only_once() {
+    in_guest("", |root| {
+        root.write_pipeline("cron: '*/2 * * * * *', jobs: [{ type: command, command: sleep 3 }]");
+        root.crestic(&["once", "p"]).succeeds();
+        eventually("it has run and gone", || root.units("crestic-once-*").is_empty());
+        assert_eq!(root.outcomes("p").iter().filter(|outcome| *outcome == "succeeded").count(), 1);
+    });
+}

@@ -201,3 +201,20 @@ fn renaming_a_generated_config_does_not_repeat_its_last_slot() {
         assert_eq!(root.lines("log"), ["ran"]);
     });
 }
+
+#[test]
+#[ignore = "needs root and systemd"]
+fn a_generated_pipeline_whose_file_others_can_change_alerts_until_it_is_mended() {
+    in_guest("", |root| {
+        let server = Server::ok();
+        root.shell("touch job.env; chmod 666 job.env").succeeds();
+        let job = "jobs: [{ type: command, command: 'echo ran >> ~/log' }]";
+        let keys = format!("cron: '*/2 * * * * *', env_file: ~/job.env, healthcheck_url: '{}/a'", server.url);
+        root.write(&conf_d(root, "a.yaml"), &format!("pipelines: [{{ name: p, {keys}, {job} }}]"));
+        start_generator(root);
+        eventually("it has alerted", || server.requests().iter().any(|ping| ping.body.contains("chmod go-w")));
+        assert!(root.lines("log").is_empty());
+        root.shell("chmod go-w job.env").succeeds();
+        eventually("it runs", || !root.lines("log").is_empty());
+    });
+}
