@@ -89,8 +89,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
 fn runnable<'a>(arguments: &Arguments, runner: &Runner<'a>) -> Result<&'a Pipeline> {
     let pipeline = runner.config.pipeline(&arguments.name)?;
     if arguments.unit.service == Some(Scope::System) {
-        trust::check_config(runner.config, &systemd::binary()?)?;
-        trust::check_pipeline(pipeline, runner.config, runner.host)?;
+        trust::check_all(runner.config, std::slice::from_ref(pipeline), &systemd::binary()?, runner.host)?;
     }
     Ok(pipeline)
 }

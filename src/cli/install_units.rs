@@ -10,7 +10,7 @@ use similar::TextDiff;
 
 use super::units::{self, ScopeFlags, Update};
 use super::{Context, stdout};
-use crate::config::{Config, LoadOptions};
+use crate::config::{Config, LoadOptions, trust};
 use crate::ledger::{Ledger, state_path};
 use crate::schedule::calendar_data::Refresh;
 use crate::systemd::{BackEnd, Change, Installation, Launch, Manager, Planner, Scope};
@@ -48,7 +48,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> Result<ExitCode> {
     config.report()?;
     let launch = Launch::like_caller(scope, host)?;
     if is_for_root {
-        units::check_trust(&config, &launch.binary, host)?;
+        trust::check_all(&config, &config.pipelines, &launch.binary, host)?;
     }
     let planner = Planner::new(&config, &launch, now());
     let plan = planner.all();

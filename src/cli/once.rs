@@ -147,8 +147,7 @@ fn register_next(arguments: &Arguments, context: &Context, id: &str, fired: Opti
 /// The pipeline runs through its ledger, so a timer that it also has cannot double the slot.
 fn prepare(config: &Config, pipeline: &Pipeline, launch: &Launch, context: &Context) -> Result<()> {
     if launch.scope == Scope::System {
-        trust::check_config(config, &launch.binary)?;
-        trust::check_pipeline(pipeline, config, &context.host)?;
+        trust::check_all(config, std::slice::from_ref(pipeline), &launch.binary, &context.host)?;
     }
     let ledger = Ledger::of(config, &context.host);
     ledger.remember_addresses(config)?;

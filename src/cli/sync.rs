@@ -10,7 +10,7 @@ use chrono::TimeDelta;
 
 use super::Context;
 use super::units::{self, FromUnit, ScopeFlags, Update};
-use crate::config::{Config, ConfigId, Input, LoadOptions, summarise};
+use crate::config::{Config, ConfigId, Input, LoadOptions, summarise, trust};
 use crate::host::Host;
 use crate::ledger::Ledger;
 use crate::log;
@@ -137,7 +137,7 @@ impl Sync<'_> {
     fn bring_in_step(&self, config: &Config, pinger: &Pinger) -> Result<()> {
         let (planner, ledger) = (Planner::new(config, self.launch, now()), Ledger::of(config, self.host));
         let checked = config.report().and_then(|()| match self.launch.scope {
-            Scope::System => units::check_trust(config, &self.launch.binary, self.host),
+            Scope::System => trust::check_all(config, &config.pipelines, &self.launch.binary, self.host),
             Scope::User => Ok(()),
         });
         if let Err(fault) = checked {

@@ -1,10 +1,8 @@
 //! What the commands that deal with systemd share.
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 
-use crate::config::{Config, LoadOptions, trust};
+use crate::config::{Config, LoadOptions};
 use crate::host::{self, Host};
 use crate::ledger::{Ledger, Lock, Waker};
 use crate::log;
@@ -58,12 +56,6 @@ impl FromUnit {
 pub fn check_rights(scope: Scope) -> Result<()> {
     ensure!(scope == Scope::User || host::is_root(), "only root can change system units; use sudo, or --user");
     Ok(())
-}
-
-/// Fails if root would run something that another user can change.
-pub fn check_trust(config: &Config, binary: &Path, host: &Host) -> Result<()> {
-    trust::check_config(config, binary)?;
-    config.pipelines.iter().try_for_each(|pipeline| trust::check_pipeline(pipeline, config, host))
 }
 
 /// Keeps two crestics from changing one manager's units at once.

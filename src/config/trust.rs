@@ -13,13 +13,19 @@ use crate::host::{self, Host};
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 const STICKY: u32 = 0o1000;
 
+/// Checks all that root needs to run these pipelines.
+pub fn check_all(config: &Config, pipelines: &[Pipeline], binary: &Path, host: &Host) -> Result<()> {
+    check_config(config, binary)?;
+    pipelines.iter().try_for_each(|pipeline| check_pipeline(pipeline, config, host))
+}
+
 /// Checks the config, the files that decide its schedules, and the binary that units will run.
 pub fn check_config(config: &Config, binary: &Path) -> Result<()> {
     config.inputs.iter().map(|input| input.path.as_path()).chain([binary]).try_for_each(|path| check(path, 0))
 }
 
 /// Checks the environment files and scripts that a pipeline names.
-pub fn check_pipeline(pipeline: &Pipeline, config: &Config, host: &Host) -> Result<()> {
+fn check_pipeline(pipeline: &Pipeline, config: &Config, host: &Host) -> Result<()> {
     let outer = &pipeline.environment;
     let mut steps: Vec<(&Environment, Vec<&CommandLine>)> =
         vec![(outer, pipeline.hooks.commands().chain(&pipeline.conditions.command).collect())];

@@ -78,12 +78,7 @@ impl<'a> Book<'a> {
 
     /// The last run that has ended, however many skips have come since. Changes nothing.
     pub fn last_run(&self) -> Result<Option<Record>> {
-        for count in [1, 32, usize::MAX] {
-            if let Some(run) = self.last_records(count)?.into_iter().rfind(Record::is_run) {
-                return Ok(Some(run));
-            }
-        }
-        Ok(None)
+        last_run_among(|count| self.last_records(count))
     }
 
     /// Where the pipeline stands. Changes nothing.
@@ -210,6 +205,16 @@ impl<'a> Book<'a> {
         let read = || anyhow::Ok(if_present(fs::read(&path))?.map(|bytes| serde_json::from_slice(&bytes)).transpose()?);
         read().with_context(|| format!("cannot read {}", path.display()))
     }
+}
+
+/// Reads only as far back as it must.
+pub(super) fn last_run_among(last_records: impl Fn(usize) -> Result<Vec<Record>>) -> Result<Option<Record>> {
+    for count in [1, 32, usize::MAX] {
+        if let Some(run) = last_records(count)?.into_iter().rfind(Record::is_run) {
+            return Ok(Some(run));
+        }
+    }
+    Ok(None)
 }
 
 fn modified(path: &Path) -> Option<Instant> {

@@ -64,7 +64,7 @@ impl<'a> OpenBook<'_, 'a> {
     }
 
     pub fn last_run(&self) -> Result<Option<Record>> {
-        Ok(self.book.history().records()?.into_iter().rfind(Record::is_run))
+        book::last_run_among(|count| self.book.history().last_records(count))
     }
 
     pub fn append(&self, record: &Record, now: Instant) -> Result<()> {

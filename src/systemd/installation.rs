@@ -151,7 +151,7 @@ impl<'a> Installation<'a> {
             };
             let text = entry.file_type()?.is_file().then(|| fs::read_to_string(entry.path()).ok()).flatten();
             let is_ours = |text: &String| match self.back_end {
-                BackEnd::Transient => text.contains("info:crestic-plan-"),
+                BackEnd::Transient => text.contains(properties::FINGERPRINT_PREFIX),
                 BackEnd::Files | BackEnd::Generator => text.starts_with(&marker),
             };
             found.insert(name, text.filter(is_ours));

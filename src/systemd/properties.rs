@@ -10,6 +10,8 @@ use crate::time::parse_duration;
 
 pub type Properties = Vec<(String, Variant<'static>)>;
 
+pub const FINGERPRINT_PREFIX: &str = "info:crestic-plan-";
+
 const TEXTS: &str = "Description SourcePath CollectMode FailureAction SuccessAction Type KillMode OOMPolicy Restart Slice \
     Group WorkingDirectory SyslogIdentifier StandardOutput StandardError LogNamespace ProtectSystem ProtectHome ProtectProc \
     ProcSubset DevicePolicy";
@@ -28,7 +30,7 @@ const MONOTONIC_TIMES: &str = "OnActiveSec OnBootSec OnStartupSec OnUnitActiveSe
 
 /// Stands among a transient unit's documentation, to tell later whether its text has changed.
 pub fn fingerprint(unit: &Unit) -> String {
-    format!("info:crestic-plan-{}", digest(unit.text.as_bytes()))
+    format!("{FINGERPRINT_PREFIX}{}", digest(unit.text.as_bytes()))
 }
 
 pub fn of(unit: &Unit) -> Result<Properties> {

@@ -9,6 +9,7 @@ use crate::cli::stdout;
 use crate::kairos::Annotation;
 use crate::log::{self, printable};
 use crate::schedule::{Schedule, describe_coverage};
+use crate::systemd::calendar::line_for;
 use crate::time::write_local_text;
 
 /// A line for each annotation, and then what they mean.
@@ -56,8 +57,7 @@ pub fn print_on_calendar(listing: &mut Listing<'_>) -> Result<()> {
         if resolved.schedules.len() > 1 {
             writeln!(out, "# {}", printable(name))?;
         }
-        let annotations =
-            listing.walk(schedule, MOST_STREAMED, |slot| Ok(writeln!(out, "{}", slot.format("%F %T UTC"))?))?;
+        let annotations = listing.walk(schedule, MOST_STREAMED, |slot| Ok(writeln!(out, "{}", line_for(slot))?))?;
         out.flush()?;
         notes(listing, schedule, &annotations).iter().for_each(|note| log::warning!("{note}"));
     }
